@@ -1,0 +1,98 @@
+//! A reusable vector for loops that write first and decide afterwards how much to keep.
+
+use std::ops::{Deref, DerefMut};
+
+/// Like a `Vec`, but the room past its end is initialized and can be read and written.
+///
+/// That lets a loop store a whole vector register, or an item it may not want, and then advance by
+/// the amount that counts, with neither a branch nor `unsafe`.
+#[derive(Default)]
+pub(crate) struct Buffer<T> {
+    items: Vec<T>,
+    len: usize,
+}
+
+impl<T: Copy + Default> Buffer<T> {
+    /// The next `count` items past the end, holding whatever was there before.
+    #[inline(always)]
+    pub fn room(&mut self, count: usize) -> &mut [T] {
+        let end = self.len + count;
+        if end > self.items.len() {
+            self.grow(end);
+        }
+        &mut self.items[self.len..end]
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.items.len()
+    }
+
+    #[cold]
+    fn grow(&mut self, end: usize) {
+        self.items.resize(end + end / 8, T::default());
+    }
+
+    /// Keeps the first `count` items written to [`room`](Self::room).
+    #[inline(always)]
+    pub fn advance(&mut self, count: usize) {
+        self.len += count;
+    }
+
+    #[inline(always)]
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, item: T) {
+        self.room(1)[0] = item;
+        self.len += 1;
+    }
+
+    #[inline(always)]
+    pub fn extend(&mut self, items: &[T]) {
+        self.room(items.len()).copy_from_slice(items);
+        self.len += items.len();
+    }
+
+    /// The items, followed by `COUNT` zeros.
+    #[inline(always)]
+    pub fn padded<const COUNT: usize>(&mut self) -> &mut [T] {
+        self.room(COUNT).fill(T::default());
+        &mut self.items[..self.len + COUNT]
+    }
+
+    /// Keeps the items for which `keep` holds, without a branch.
+    #[inline(always)]
+    pub fn retain(&mut self, mut keep: impl FnMut(usize, T) -> bool) {
+        let items = &mut self.items[..self.len];
+        let mut kept = 0;
+        for index in 0..items.len() {
+            let item = items[index];
+            items[kept] = item;
+            kept += usize::from(keep(index, item));
+        }
+        self.len = kept;
+    }
+}
+
+impl<T> Deref for Buffer<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        &self.items[..self.len]
+    }
+}
+
+impl<T> DerefMut for Buffer<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.items[..self.len]
+    }
+}

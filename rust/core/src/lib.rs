@@ -1,0 +1,80 @@
+//! Naive Bayes on raw text: tokenizing, counting and scoring on all cores.
+//!
+//! There is one way through:
+//!
+//! ```text
+//! Document --Analyzer--> features --Counts::of--> Counts --Model::scorer--> Scorer
+//! ```
+//!
+//! [`Counts`] are all that is learned. They add up exactly, so threads, batches and merged models
+//! are one operation, [`Model::add`], and [`Model::subtract`] is its inverse. Smoothing, pruning and
+//! class weights are a [`Recipe`], applied only when weights are derived. Classes are numbers here;
+//! labels belong to the caller.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use nbfast_core::{Analyzer, Counts, Model, Output, Samples, TextOptions, Threads};
+//!
+//! let analyzer = Arc::new(Analyzer::new(TextOptions::default())?);
+//! let samples = Samples {
+//!     documents: &["late parcel".into(), "refund invoice".into(), "refund charge".into()],
+//!     classes: &[1, 0, 0],
+//!     class_count: 2,
+//!     weights: None,
+//! };
+//! let threads = Threads::default();
+//! let mut model = Model::from(Counts::of(&analyzer, samples, &Default::default(), threads)?);
+//! let scorer = model.scorer(analyzer, Default::default(), Some(&[2.0, 1.0]), threads)?;
+//!
+//! let mut probabilities = [0.0; 2];
+//! scorer.score(&["Parcel?".into()], Output::Probability, &mut probabilities, threads)?;
+//! assert!((probabilities[1] - 0.5625).abs() < 1e-12);
+//! # Ok::<(), nbfast_core::Error>(())
+//! ```
+
+mod arrays;
+mod bag;
+mod buffer;
+mod cache;
+mod count;
+mod counts;
+mod decision;
+mod document;
+mod error;
+mod features;
+mod key;
+mod likelihood;
+mod model;
+#[cfg(target_os = "linux")]
+mod pages;
+mod pruning;
+mod rows;
+mod scorer;
+mod scratch;
+mod tally;
+#[cfg(test)]
+mod testing;
+mod text;
+mod threads;
+mod vocabulary;
+mod weighting;
+mod weights;
+
+pub use arrays::Arrays;
+pub use count::Count;
+pub use counts::{ClassTotals, Counts};
+pub use decision::Output;
+pub use document::{Document, MAX_DOCUMENT_LENGTH};
+pub use error::{Error, Result};
+pub use likelihood::{Recipe, Variant};
+pub use model::Model;
+#[cfg(target_os = "linux")]
+pub use pages::HugePages;
+pub use pruning::Pruning;
+pub use scorer::Scorer;
+pub use tally::{Counting, Idf, Samples};
+pub use text::{Analyzer, Repertoire, StripAccents, TextOptions, Tokenizer, Unit};
+pub use threads::{Threads, available_cpus};
+pub use vocabulary::MAX_FEATURES;
+pub use weighting::Weighting;

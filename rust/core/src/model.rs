@@ -1,0 +1,122 @@
+//! Counts that go on learning, and the weights last derived from them.
+
+use std::sync::Arc;
+
+use crate::likelihood::Likelihood;
+use crate::threads::Pulse;
+use crate::{Analyzer, Counts, Recipe, Result, Scorer, Threads};
+
+/// Adding this many features takes long enough to watch for an interruption: some 50 ms.
+const LONG_ADDITION: usize = 1 << 20;
+
+/// A model that can learn and forget.
+///
+/// Clones and [`Scorer`]s share its memory. A change is made in place, at the cost of the features
+/// it touches, unless one of those is still alive: then the model takes a copy first, and they keep
+/// the old state.
+#[derive(Clone)]
+pub struct Model {
+    counts: Arc<Counts>,
+    likelihood: Option<Arc<Likelihood>>,
+    /// The ids whose counts have changed since `likelihood` was derived, if anything has.
+    changed: Option<Vec<u32>>,
+}
+
+impl From<Counts> for Model {
+    fn from(counts: Counts) -> Self {
+        Self { counts: Arc::new(counts), likelihood: None, changed: None }
+    }
+}
+
+impl Model {
+    /// What it has learned.
+    pub fn counts(&self) -> &Arc<Counts> {
+        &self.counts
+    }
+
+    /// Learns `other`, which has the same classes and was counted the same way.
+    ///
+    /// # Errors
+    /// If a limit would be passed, or on an interruption.
+    pub fn add(&mut self, other: &Counts, threads: Threads) -> Result<()> {
+        if other.feature_count() > LONG_ADDITION.max(self.counts.feature_count() / 8) {
+            // On a copy, which costs little beside the addition, the work can be given up half way.
+            let mut sum = Counts::clone(&self.counts);
+            sum.add(other, &mut threads.pulse(), |_| {})?;
+            *self = sum.into();
+            return Ok(());
+        }
+        let (tracking, changed) = (self.likelihood.is_some(), self.changed.get_or_insert_default());
+        Arc::make_mut(&mut self.counts).add(other, &mut Pulse::uninterrupted(), |ids| {
+            if tracking {
+                changed.extend_from_slice(ids);
+            }
+        })?;
+        self.drop_stale_weights();
+        Ok(())
+    }
+
+    /// Undoes [`add`](Self::add).
+    ///
+    /// # Errors
+    /// If `other` has counts that this model lacks.
+    pub fn subtract(&mut self, other: &Counts) -> Result<()> {
+        let ids = Arc::make_mut(&mut self.counts).subtract(other)?;
+        self.changed.get_or_insert_default().extend(ids);
+        // A window that slides for a year must not keep the ids of all the words it has passed.
+        if self.counts.forgotten > self.counts.feature_count() {
+            let mut packed =
+                Counts::empty(self.counts.classes.len(), self.counts.frequencies.is_some());
+            packed.add(&self.counts, &mut Pulse::uninterrupted(), |_| {})?;
+            *self = packed.into();
+        }
+        self.drop_stale_weights();
+        Ok(())
+    }
+
+    /// Stops tracking changes once deriving all weights again would be no more work.
+    fn drop_stale_weights(&mut self) {
+        if self.changed.as_ref().is_some_and(|ids| ids.len() > self.counts.feature_count()) {
+            (self.likelihood, self.changed) = (None, None);
+        }
+    }
+
+    /// The number of features whose weights [`scorer`](Self::scorer) would derive.
+    pub fn rows_to_derive(&self, recipe: &Recipe) -> usize {
+        match (&self.likelihood, &self.changed) {
+            (Some(current), None) if current.recipe == *recipe => 0,
+            (Some(stale), Some(changed)) if stale.can_update(recipe) => changed.len(),
+            _ => self.counts.feature_count(),
+        }
+    }
+
+    /// Derives weights, or what has changed of them, and returns the model ready to classify.
+    ///
+    /// `priors` need only be in proportion to the prior probabilities; `None` adds no prior.
+    ///
+    /// # Errors
+    /// On an interruption.
+    pub fn scorer(
+        &mut self,
+        analyzer: Arc<Analyzer>,
+        recipe: Recipe,
+        priors: Option<&[f64]>,
+        threads: Threads,
+    ) -> Result<Scorer> {
+        let likelihood = match (self.likelihood.take(), self.changed.take()) {
+            (Some(current), None) if current.recipe == recipe => current,
+            (Some(mut stale), Some(changed)) if stale.can_update(&recipe) => {
+                Arc::make_mut(&mut stale).update(&self.counts, &changed);
+                stale
+            }
+            _ => Arc::new(Likelihood::derive(&self.counts, recipe, &mut threads.pulse())?),
+        };
+        self.likelihood = Some(likelihood.clone());
+        Ok(Scorer::new(analyzer, self.counts.clone(), likelihood, priors))
+    }
+
+    /// Gives back the memory that was set aside for growth.
+    pub fn shrink_to_fit(&mut self) {
+        Arc::get_mut(&mut self.counts).map(Counts::shrink_to_fit);
+    }
+}

@@ -1,0 +1,202 @@
+//! Scores documents: straight from text to one sum per class, with no matrix in between.
+
+use std::sync::Arc;
+
+use crate::decision::best;
+use crate::likelihood::Likelihood;
+use crate::scratch::{self, Scratch};
+use crate::threads::Pulse;
+use crate::vocabulary::UNKNOWN;
+use crate::weighting::tf_idf;
+use crate::weights::{Ones, Values};
+use crate::{Analyzer, Counts, Document, Output, Result, Threads, Weighting};
+
+/// Threads take documents in this many pieces each, so that none is left waiting for long.
+const TASKS_PER_THREAD: usize = 32;
+
+/// A model as it was at one moment, ready to classify. Later learning does not change it.
+#[derive(Clone)]
+pub struct Scorer {
+    analyzer: Arc<Analyzer>,
+    counts: Arc<Counts>,
+    likelihood: Arc<Likelihood>,
+    /// By class: the log prior and the likelihood's constant.
+    offsets: Vec<f64>,
+}
+
+/// The sums over a document's features that do not depend on the class.
+#[derive(Default)]
+struct Totals {
+    known: f64,
+    shared: f64,
+}
+
+impl Scorer {
+    pub(crate) fn new(
+        analyzer: Arc<Analyzer>,
+        counts: Arc<Counts>,
+        likelihood: Arc<Likelihood>,
+        priors: Option<&[f64]>,
+    ) -> Self {
+        let mut offsets = likelihood.constant.clone();
+        if let Some(priors) = priors {
+            assert_eq!(priors.len(), offsets.len(), "a prior for each class");
+            let total: f64 = priors.iter().sum();
+            offsets
+                .iter_mut()
+                .zip(priors)
+                .for_each(|(offset, prior)| *offset += (prior / total).ln());
+        }
+        Self { analyzer, counts, likelihood, offsets }
+    }
+
+    /// The number of classes.
+    pub fn class_count(&self) -> usize {
+        self.offsets.len()
+    }
+
+    /// Roughly the nanoseconds that `documents` take.
+    pub fn work(&self, documents: &[Document]) -> usize {
+        self.analyzer.work(documents) + documents.len() * self.class_count()
+    }
+
+    /// Puts the likeliest class of each document in `classes`. Ties go to the first.
+    ///
+    /// # Errors
+    /// If a document is too long, or on an interruption.
+    pub fn predict(
+        &self,
+        documents: &[Document],
+        classes: &mut [u32],
+        threads: Threads,
+    ) -> Result<()> {
+        self.run(documents, classes, 1, false, threads, |scores, class| {
+            class[0] = best(scores) as u32
+        })
+    }
+
+    /// Fills `scores` with a row per document and a column per class.
+    ///
+    /// # Errors
+    /// If a document is too long, or on an interruption.
+    pub fn score(
+        &self,
+        documents: &[Document],
+        output: Output,
+        scores: &mut [f64],
+        threads: Threads,
+    ) -> Result<()> {
+        let whole = output == Output::Joint;
+        self.run(documents, scores, self.class_count(), whole, threads, |joint, row| {
+            output.write(joint, row)
+        })
+    }
+
+    fn run<T: Send>(
+        &self,
+        documents: &[Document],
+        out: &mut [T],
+        width: usize,
+        whole: bool,
+        threads: Threads,
+        write: impl Fn(&[f64], &mut [T]) + Sync,
+    ) -> Result<()> {
+        assert_eq!(out.len(), documents.len() * width, "a row of output for each document");
+        let work = |(documents, out): (&[Document], &mut [T]), pulse: &mut Pulse| {
+            scratch::with(|scratch| {
+                for (index, row) in out.chunks_exact_mut(width).enumerate() {
+                    if let Some(ahead) = documents.get(index + 2) {
+                        ahead.prefetch();
+                    }
+                    write(self.joint(documents[index], whole, scratch, pulse)?, row);
+                    pulse.beat(self.class_count())?;
+                }
+                Ok(())
+            })
+        };
+        let count = if documents.len() > 1 {
+            threads.for_work(self.work(documents)).min(documents.len())
+        } else {
+            1
+        };
+        if count == 1 {
+            return work((documents, out), &mut threads.pulse());
+        }
+        let rows = documents.len().div_ceil(count * TASKS_PER_THREAD);
+        threads.run(count, documents.chunks(rows).zip(out.chunks_mut(rows * width)), work).map(drop)
+    }
+
+    /// The joint log-probabilities of a document. Unless `whole`, they lack the term that all
+    /// classes share.
+    #[inline]
+    fn joint<'a>(
+        &self,
+        document: Document,
+        whole: bool,
+        scratch: &'a mut Scratch,
+        pulse: &mut Pulse,
+    ) -> Result<&'a [f64]> {
+        let Scratch { text, weights: lists, bag, ids, counts, values, scores } = scratch;
+        let (vocabulary, likelihood) = (&self.counts.vocabulary, &*self.likelihood);
+        let (weights, weighting) = (&likelihood.weights, likelihood.recipe.weighting);
+        let shared = if whole { &likelihood.shared[..] } else { &[] };
+        let scores = scores.room(weights.stride());
+        scores.fill(0.0);
+        let mut totals = Totals::default();
+
+        self.analyzer.analyze(document, text, pulse, |features| {
+            let ids = ids.room(features.spans.len());
+            vocabulary.find_all(features, ids);
+            if let Some(in_use) = &likelihood.in_use {
+                ids.iter_mut().for_each(|id| *id *= u32::from(in_use[*id as usize]));
+            }
+            if weighting == Weighting::Count {
+                weights.add_rows(ids, Ones, scores, lists);
+                totals.known +=
+                    f64::from(ids.iter().map(|&id| u32::from(id != UNKNOWN)).sum::<u32>());
+                totals.add_shared(shared, ids, Ones);
+            } else {
+                bag.add(ids, vocabulary.id_limit());
+            }
+            Ok(())
+        })?;
+
+        let mut scale = 1.0;
+        match weighting {
+            Weighting::Count => {}
+            Weighting::Binary => {
+                let ids = bag.drain(counts, |_, count| count);
+                weights.add_rows(ids, Ones, scores, lists);
+                totals.known = ids.len() as f64;
+                totals.add_shared(shared, ids, Ones);
+            }
+            Weighting::TfIdf { sublinear } => {
+                let ids;
+                (ids, scale) = tf_idf(bag, &likelihood.idf, sublinear, values, |_, _| {});
+                weights.add_rows(ids, &values[..], scores, lists);
+                totals.known = values.iter().sum();
+                totals.add_shared(shared, ids, &values[..]);
+            }
+        }
+        let scores = &mut scores[..self.class_count()];
+        for ((score, per_token), offset) in
+            scores.iter_mut().zip(&likelihood.per_token).zip(&self.offsets)
+        {
+            *score = (*score + totals.known * per_token + totals.shared) * scale + offset;
+        }
+        Ok(scores)
+    }
+}
+
+impl Totals {
+    #[inline(always)]
+    fn add_shared(&mut self, shared: &[f64], ids: &[u32], values: impl Values) {
+        if !shared.is_empty() {
+            self.shared += ids
+                .iter()
+                .enumerate()
+                .map(|(at, &id)| values.at(at) * shared[id as usize])
+                .sum::<f64>();
+        }
+    }
+}

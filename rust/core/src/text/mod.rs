@@ -1,0 +1,238 @@
+//! From a document to its features: normalize, scan, refine, drop stop words, form n-grams, hash.
+
+mod hashing;
+mod ngrams;
+mod normalize;
+mod rules;
+mod scan;
+mod tokens;
+mod utf8;
+
+use std::num::NonZero;
+use std::ops::RangeInclusive;
+
+use fearless_simd::Level;
+
+use self::ngrams::Ngrams;
+use self::normalize::Normalizer;
+use self::rules::Rules;
+pub use self::rules::{Repertoire, StripAccents, Tokenizer};
+use self::scan::Scan;
+use crate::buffer::Buffer;
+use crate::features::{Features, PADDING, Span};
+use crate::threads::Pulse;
+use crate::vocabulary::{UNKNOWN, Vocabulary};
+use crate::{Document, Error, MAX_DOCUMENT_LENGTH, Result};
+
+/// What n-grams are made of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// Tokens.
+    Word,
+    /// Characters.
+    Char,
+    /// Characters within one word, which is padded with a space on each side.
+    CharInWord,
+}
+
+/// How text becomes features. Where scikit-learn has an option of the same name, it means the same.
+#[derive(Clone)]
+pub struct TextOptions {
+    /// How text is normalized and cut into tokens.
+    pub tokenizer: Tokenizer,
+    /// What n-grams are made of.
+    pub unit: Unit,
+    /// The sizes of the n-grams, from 1 up.
+    pub ngram_range: RangeInclusive<usize>,
+    /// Whether to ignore case.
+    pub lowercase: bool,
+    /// Whether and how to remove accents.
+    pub strip_accents: Option<StripAccents>,
+    /// The fewest code points in a word, from 1 up.
+    pub min_token_length: usize,
+    /// Tokens to leave out, as UTF-8 and already normalized.
+    pub stop_words: Vec<Vec<u8>>,
+    /// Hash the features into this many buckets.
+    pub buckets: Option<NonZero<u32>>,
+}
+
+impl Default for TextOptions {
+    fn default() -> Self {
+        Self {
+            tokenizer: Tokenizer::Unicode,
+            unit: Unit::Word,
+            ngram_range: 1..=1,
+            lowercase: true,
+            strip_accents: None,
+            min_token_length: 2,
+            stop_words: Vec::new(),
+            buckets: None,
+        }
+    }
+}
+
+/// Turns documents into features.
+pub struct Analyzer {
+    options: TextOptions,
+    normalizer: Normalizer,
+    stop_words: Vocabulary,
+    level: Level,
+}
+
+/// One thread's memory for analyzing, reused from document to document.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    stages: Stages,
+    bucket_names: Buffer<u8>,
+}
+
+impl Scratch {
+    /// The bytes of the longest text it has held.
+    pub fn size(&self) -> usize {
+        self.stages.text.capacity()
+    }
+}
+
+#[derive(Default)]
+struct Stages {
+    normalizing: normalize::Scratch,
+    text: Buffer<u8>,
+    joined: Buffer<u8>,
+    units: Buffer<Span>,
+    spare: Buffer<Span>,
+    stop_ids: Buffer<u32>,
+}
+
+impl Analyzer {
+    /// An analyzer that uses the widest vector instructions of the running CPU.
+    ///
+    /// # Errors
+    /// If there are more stop words than a vocabulary holds.
+    ///
+    /// # Panics
+    /// If `ngram_range` or `min_token_length` includes zero.
+    pub fn new(options: TextOptions) -> Result<Self> {
+        assert!(*options.ngram_range.start() > 0 && options.min_token_length > 0);
+        let rules = Rules {
+            tokenizer: options.tokenizer.clone(),
+            lowercase: options.lowercase,
+            strip_accents: options.strip_accents,
+        };
+        let mut stop_words = Vocabulary::default();
+        for word in &options.stop_words {
+            stop_words.intern(word)?;
+        }
+        Ok(Self {
+            normalizer: Normalizer::new(rules, options.unit == Unit::Word),
+            stop_words,
+            level: Level::new(),
+            options,
+        })
+    }
+
+    /// The features of `document` in order, as UTF-8, before any hashing.
+    ///
+    /// # Errors
+    /// If the document is too long.
+    pub fn features(&self, document: Document) -> Result<Vec<Vec<u8>>> {
+        let mut all = Vec::new();
+        self.unhashed(document, &mut Stages::default(), |features| {
+            all.extend(features.iter().map(Vec::from));
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    /// Roughly the nanoseconds that `documents` take, from text to feature ids.
+    pub fn work(&self, documents: &[Document]) -> usize {
+        let per_byte = match self.options.unit {
+            Unit::Word => 1,
+            Unit::Char | Unit::CharInWord => 5,
+        };
+        let bytes: usize = documents.iter().map(|document| document.bytes().len() + 32).sum();
+        bytes.saturating_mul(per_byte * self.options.ngram_range.clone().count())
+    }
+
+    /// Hands the features of `document` to `sink`, in blocks.
+    #[inline]
+    pub(crate) fn analyze(
+        &self,
+        document: Document,
+        scratch: &mut Scratch,
+        pulse: &mut Pulse,
+        mut sink: impl FnMut(Features) -> Result<()>,
+    ) -> Result<()> {
+        pulse.beat(document.len() + 32)?;
+        self.unhashed(document, &mut scratch.stages, |features| {
+            pulse.beat(features.spans.len())?;
+            sink(match self.options.buckets {
+                None => features,
+                Some(buckets) => hashing::to_buckets(features, buckets, &mut scratch.bucket_names),
+            })
+        })
+    }
+
+    #[inline]
+    fn unhashed(
+        &self,
+        document: Document,
+        stages: &mut Stages,
+        sink: impl FnMut(Features) -> Result<()>,
+    ) -> Result<()> {
+        if document.len() > MAX_DOCUMENT_LENGTH {
+            return Err(Error::DocumentTooLong);
+        }
+        let sizes = self.options.ngram_range.clone();
+        if self.options.unit == Unit::Word {
+            self.tokenize(document, stages)?;
+            let text = stages.text.padded::<PADDING>();
+            if *sizes.end() == 1 {
+                return Features { text, spans: &stages.units }.blocks().try_for_each(sink);
+            }
+            ngrams::join_tokens(text, &mut stages.units, &mut stages.joined);
+        } else {
+            self.normalizer.run(self.level, document, &mut stages.normalizing, &mut stages.text)?;
+            if self.options.lowercase {
+                stages.text.make_ascii_lowercase();
+            }
+            let pad_words = self.options.unit == Unit::CharInWord;
+            ngrams::join_characters(
+                stages.text.padded::<PADDING>(),
+                pad_words,
+                &mut stages.units,
+                &mut stages.joined,
+            );
+        }
+        if u32::try_from(stages.joined.len()).is_err() {
+            return Err(Error::DocumentTooLong);
+        }
+        let ngrams =
+            Ngrams { text: stages.joined.padded::<PADDING>(), block: &mut stages.spare, sink };
+        match self.options.unit {
+            Unit::CharInWord => ngrams.of_words(&stages.units, sizes),
+            Unit::Word | Unit::Char => ngrams.of_text(&stages.units, sizes),
+        }
+    }
+
+    /// Leaves the normalized text in `stages.text` and its tokens in `stages.units`.
+    fn tokenize(&self, document: Document, stages: &mut Stages) -> Result<()> {
+        let Stages { normalizing, text, units: tokens, spare, stop_ids, .. } = stages;
+        let TextOptions { lowercase, min_token_length, .. } = self.options;
+        if let Tokenizer::Given = self.options.tokenizer {
+            text.clear();
+            text.extend(document.bytes());
+            tokens::given(text, tokens);
+        } else {
+            let contents = self.normalizer.run(self.level, document, normalizing, text)?;
+            Scan { lowercase, skip_single: min_token_length > 1 }.run(self.level, text, tokens);
+            tokens::refine(text.padded::<PADDING>(), contents, min_token_length, tokens, spare);
+        }
+        if !self.options.stop_words.is_empty() {
+            let ids = stop_ids.room(tokens.len());
+            self.stop_words
+                .find_all(Features { text: text.padded::<PADDING>(), spans: tokens }, ids);
+            tokens.retain(|index, _| ids[index] == UNKNOWN);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,282 @@
+//! Applies a tokenizer's [`Rules`] at the speed of a table look-up.
+//!
+//! Nearly every character normalizes the same wherever it stands, so its result is worked out the
+//! first time it is met and kept in a table. A character that attaches to the one before it takes
+//! the slow path with that one alone, never with its whole document.
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+use fearless_simd::Level;
+
+use super::rules::{Role, Rules};
+use super::utf8::{Decoder, encode_surrogate};
+use crate::buffer::Buffer;
+use crate::{Document, Error, MAX_DOCUMENT_LENGTH, Result};
+
+/// Code points below this have a table entry: the planes with living scripts and emoji.
+const TABLE_SIZE: usize = 0x20000;
+/// The code units checked at once for being ASCII.
+const STEP: usize = 32;
+/// The longest cluster that is remembered, and how many are.
+const CLUSTER_LENGTH: usize = 4;
+const CLUSTERS: usize = 1 << 14;
+
+/// What a normalized text holds that splitting at separators does not settle.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Contents(u8);
+
+impl Contents {
+    const NON_ASCII: u8 = 1;
+    const MARK_OR_SYMBOL: u8 = 2;
+    const UNSPACED: u8 = 4;
+
+    pub fn is_ascii(self) -> bool {
+        self.0 & Self::NON_ASCII == 0
+    }
+
+    pub fn has_plain_words_only(self) -> bool {
+        self.0 & (Self::MARK_OR_SYMBOL | Self::UNSPACED) == 0
+    }
+
+    pub fn has_unspaced(self) -> bool {
+        self.0 & Self::UNSPACED != 0
+    }
+}
+
+/// A table entry is six bytes of output, their number, and a byte of [`Contents`] and these flags.
+/// Zero is an entry not yet worked out.
+const INLINE: u64 = 1 << 63;
+const ATTACHES: u64 = 1 << 62;
+const STANDS_ALONE: u64 = 1 << 61;
+const INLINE_BYTES: usize = 6;
+
+/// One thread's memory for normalizing.
+#[derive(Default)]
+pub(super) struct Scratch {
+    decoder: Decoder,
+    clusters: Clusters,
+}
+
+/// Results of the slow path, by normalizer and code points.
+type Clusters = HashMap<(u32, [u32; CLUSTER_LENGTH]), (Box<[u8]>, u8), foldhash::fast::RandomState>;
+
+pub(super) struct Normalizer {
+    rules: Rules,
+    /// Whether the output is for the word scan: separators become spaces, symbols stand apart.
+    for_words: bool,
+    table: OnceLock<Box<[AtomicU64]>>,
+    /// Tells this normalizer's clusters from those of others on the same thread.
+    serial: u32,
+}
+
+impl Normalizer {
+    pub fn new(rules: Rules, for_words: bool) -> Self {
+        static SERIAL: AtomicU32 = AtomicU32::new(0);
+        Self {
+            rules,
+            for_words,
+            table: OnceLock::new(),
+            serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+        }
+    }
+
+    /// Replaces `text` with the normalized document, as UTF-8. ASCII letters may keep their case.
+    #[inline]
+    pub fn run(
+        &self,
+        level: Level,
+        document: Document,
+        scratch: &mut Scratch,
+        text: &mut Buffer<u8>,
+    ) -> Result<Contents> {
+        text.clear();
+        let Scratch { decoder, clusters } = scratch;
+        match document {
+            Document::Utf8(bytes) | Document::Latin1(bytes) if bytes.is_ascii() => {
+                text.extend(bytes);
+                Ok(Contents::default())
+            }
+            Document::Utf8(bytes) => self.transcode(decoder.decode(level, bytes), clusters, text),
+            Document::Latin1(units) => self.transcode(units, clusters, text),
+            Document::Ucs2(units) => self.transcode(units, clusters, text),
+            Document::Ucs4(units) => self.transcode(units, clusters, text),
+        }
+    }
+
+    #[inline(never)]
+    fn transcode<U: Copy + Into<u32>>(
+        &self,
+        units: &[U],
+        clusters: &mut Clusters,
+        text: &mut Buffer<u8>,
+    ) -> Result<Contents> {
+        let table = self.table();
+        let mut seen = 0;
+        let mut at = 0;
+        // The bytes written for the character before `at`, in case the next one attaches to it.
+        let mut last_length = 0;
+        while at < units.len() {
+            if text.len() > 3 * MAX_DOCUMENT_LENGTH {
+                return Err(Error::DocumentTooLong);
+            }
+            if let Some(step) = units[at..].first_chunk::<STEP>()
+                && step.iter().fold(0, |bits, &unit| bits | unit.into()) < 0x80
+            {
+                text.extend(&step.map(|unit| unit.into() as u8));
+                (at, last_length) = (at + STEP, 1);
+                continue;
+            }
+            let end = units.len().min(at + STEP);
+            let room = text.room(256 + 8);
+            let mut written = 0_u8;
+            while at < end {
+                let entry = table
+                    .get(units[at].into() as usize)
+                    .map_or(0, |entry| entry.load(Ordering::Relaxed));
+                if entry & INLINE == 0 {
+                    break;
+                }
+                room[usize::from(written)..][..8].copy_from_slice(&entry.to_le_bytes());
+                last_length = (entry >> 48) as u8;
+                written = written.wrapping_add(last_length);
+                seen |= entry;
+                at += 1;
+            }
+            text.advance(written.into());
+            if at == end || self.entry(units[at].into()) & INLINE != 0 {
+                continue;
+            }
+            let attaches = |unit: &&U| self.entry((**unit).into()) & ATTACHES != 0;
+            let mut start = at;
+            if at > 0 && attaches(&&units[at]) {
+                start -= 1;
+                text.truncate(text.len() - usize::from(last_length));
+            }
+            at += 1 + units[at + 1..].iter().take_while(attaches).count();
+            seen |= u64::from(self.write_cluster(units, start..at, clusters, text)) << 56;
+        }
+        match text.len() > 3 * MAX_DOCUMENT_LENGTH {
+            true => Err(Error::DocumentTooLong),
+            false => Ok(Contents((seen >> 56) as u8)),
+        }
+    }
+
+    fn table(&self) -> &[AtomicU64; TABLE_SIZE] {
+        let table = self.table.get_or_init(|| (0..TABLE_SIZE).map(|_| AtomicU64::new(0)).collect());
+        table[..].try_into().expect("the table has this size")
+    }
+
+    /// The entry for `unit`, which is worked out and stored if this is its first use.
+    #[inline]
+    fn entry(&self, unit: u32) -> u64 {
+        let Some(slot) = self.table().get(unit as usize) else {
+            return if self.attaches(unit) { ATTACHES } else { STANDS_ALONE };
+        };
+        if slot.load(Ordering::Relaxed) == 0 {
+            // Threads that race here store the same value.
+            slot.store(self.work_out_entry(unit), Ordering::Relaxed);
+        }
+        slot.load(Ordering::Relaxed)
+    }
+
+    fn attaches(&self, unit: u32) -> bool {
+        char::from_u32(unit).is_some_and(|c| self.rules.attaches(c))
+    }
+
+    #[cold]
+    fn work_out_entry(&self, unit: u32) -> u64 {
+        if self.attaches(unit) {
+            return ATTACHES;
+        }
+        let (output, contents) = self.work_out(&[unit]);
+        if output.len() > INLINE_BYTES
+            || char::from_u32(unit).is_some_and(|c| self.rules.is_sigma(c))
+        {
+            return STANDS_ALONE;
+        }
+        let mut entry = [0, 0, 0, 0, 0, 0, output.len() as u8, contents];
+        entry[..output.len()].copy_from_slice(&output);
+        u64::from_le_bytes(entry) | INLINE
+    }
+
+    /// Writes a character and those attached to it, and returns the bits of its [`Contents`].
+    fn write_cluster<U: Copy + Into<u32>>(
+        &self,
+        units: &[U],
+        range: std::ops::Range<usize>,
+        clusters: &mut Clusters,
+        text: &mut Buffer<u8>,
+    ) -> u8 {
+        let widen = |unit: &U| (*unit).into();
+        let cluster = &units[range.clone()];
+        if cluster.len() > CLUSTER_LENGTH {
+            let (output, contents) = self.work_out(&cluster.iter().map(widen).collect::<Vec<_>>());
+            text.extend(&output);
+            return contents;
+        }
+        let mut key: [u32; CLUSTER_LENGTH] =
+            std::array::from_fn(|index| cluster.get(index).map_or(u32::MAX, widen));
+        if char::from_u32(key[0]).is_some_and(|c| self.rules.is_sigma(c)) {
+            let before = units[..range.start].iter().rev().map(widen);
+            if self.rules.is_final(before, units[range.end..].iter().map(widen)) {
+                key[0] = 'ς'.into();
+            }
+        }
+        if clusters.len() == CLUSTERS {
+            clusters.clear();
+        }
+        let (output, contents) = clusters
+            .entry((self.serial, key))
+            .or_insert_with(|| self.work_out(&key[..cluster.len()]));
+        text.extend(output);
+        *contents
+    }
+
+    /// Runs the rules on one cluster.
+    #[cold]
+    fn work_out(&self, cluster: &[u32]) -> (Box<[u8]>, u8) {
+        let mut output = Vec::new();
+        // A lone surrogate has no properties, and being no mark can only start a cluster.
+        if char::from_u32(cluster[0]).is_none() {
+            if self.rules.strip_accents == Some(super::StripAccents::Ascii) {
+                // Dropped, as is all that is not ASCII.
+            } else if self.for_words {
+                output.push(b' ');
+            } else {
+                output.extend(encode_surrogate(cluster[0]));
+            }
+        }
+        let mut contents = 0;
+        let characters: String = cluster.iter().filter_map(|&unit| char::from_u32(unit)).collect();
+        for c in self.rules.apply(&characters).chars() {
+            let mut bytes = [0; 4];
+            let bytes = c.encode_utf8(&mut bytes).as_bytes();
+            let role = if self.for_words { self.rules.role(c) } else { Role::Word };
+            let space = |output: &mut Vec<u8>| {
+                if output.last() != Some(&b' ') {
+                    output.push(b' ');
+                }
+            };
+            match role {
+                Role::Separator => space(&mut output),
+                Role::Symbol => {
+                    space(&mut output);
+                    output.extend(bytes);
+                    output.push(b' ');
+                }
+                _ => output.extend(bytes),
+            }
+            contents |= match role {
+                Role::Mark | Role::Symbol => Contents::MARK_OR_SYMBOL,
+                Role::Unspaced(_) => Contents::UNSPACED,
+                Role::Separator | Role::Word => 0,
+            };
+        }
+        if !output.is_ascii() {
+            contents |= Contents::NON_ASCII;
+        }
+        (output.into(), contents)
+    }
+}

@@ -1,0 +1,140 @@
+//! Finds the words of a normalized text, 64 bytes at a time.
+//!
+//! Normalization has replaced every separator outside ASCII, so a word is a run of ASCII letters,
+//! digits, `_` and bytes of 0x80 and above. Each byte becomes one bit, and word edges come from
+//! shifting that mask, with no branch per byte or per word.
+
+use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x64};
+
+use crate::buffer::Buffer;
+use crate::features::Span;
+
+const LANES: usize = 64;
+
+/// What the scan does besides finding words.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Scan {
+    /// Lower-case ASCII letters, in place.
+    pub lowercase: bool,
+    /// Leave out words of one byte.
+    pub skip_single: bool,
+}
+
+impl Scan {
+    /// Replaces `words` with the words of `text`.
+    pub fn run(self, level: Level, text: &mut Buffer<u8>, words: &mut Buffer<Span>) {
+        words.clear();
+        let blocks = text.len() / LANES + 1;
+        // The zeros end the last word, and leave one byte to look ahead to.
+        let text = &mut text.padded::<{ LANES + 1 }>()[..blocks * LANES + 1];
+        dispatch!(level, simd => self.kernel(simd, text, words));
+    }
+
+    #[inline(always)]
+    fn kernel<S: Simd>(self, simd: S, text: &mut [u8], words: &mut Buffer<Span>) {
+        let lanes = u8x64::from_fn(simd, |lane| lane as u8);
+        // Whether the byte before the block is a word byte, and whether it belongs to a kept word.
+        let (mut word_before, mut kept_before) = (0, 0);
+        for offset in (0..text.len() - 1).step_by(LANES) {
+            let (block, after) = text[offset..offset + LANES + 1].split_at_mut(LANES);
+            let bytes = u8x64::from_slice(simd, block);
+            let folded = bytes | 0x20;
+            let letter = (folded - b'a').simd_lt(26);
+            if self.lowercase {
+                letter.select(folded, bytes).store_slice(block);
+            }
+            let other = (bytes - b'0').simd_lt(10) | bytes.simd_eq(b'_') | bytes.simd_ge(0x80);
+            let word = (letter | other).to_bitmask();
+
+            let mut kept = word;
+            if self.skip_single {
+                let word_after = u64::from(IS_WORD_BYTE[usize::from(after[0])]);
+                kept &= (word << 1 | word_before) | (word >> 1 | word_after << 63);
+            }
+            let edges = kept ^ (kept << 1 | kept_before);
+
+            // Starts and ends alternate, so the list of edges is the list of spans. A word that is
+            // open from the block before already has its start in place.
+            let open = kept_before as usize;
+            let room = &mut words.room(LANES / 2 + 1).as_flattened_mut()[open..][..LANES];
+            let count = edges.count_ones() as usize;
+            let (low, high) = lanes.compress(mask8x64::from_bitmask(simd, edges)).widen();
+            for (half, room) in [low, high].into_iter().zip(room.chunks_exact_mut(32)) {
+                let (first, second) = half.widen();
+                (first + offset as u32).store_slice(&mut room[..16]);
+                (second + offset as u32).store_slice(&mut room[16..]);
+                if count <= 32 {
+                    break;
+                }
+            }
+            words.advance((open + count) / 2);
+            (word_before, kept_before) = (word >> 63, kept >> 63);
+        }
+    }
+}
+
+static IS_WORD_BYTE: [bool; 256] = {
+    let mut table = [true; 256];
+    let mut byte = 0_u8;
+    while byte < 0x80 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+        byte += 1;
+    }
+    table
+};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Random, levels};
+
+    fn naive(text: &[u8], scan: Scan) -> (Vec<u8>, Vec<Span>) {
+        let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_' || *byte >= 0x80;
+        let mut words = Vec::new();
+        let mut start = 0;
+        for run in text.chunk_by(|a, b| is_word(a) == is_word(b)) {
+            let end = start + run.len() as u32;
+            if is_word(&run[0]) && !(scan.skip_single && run.len() == 1) {
+                words.push([start, end]);
+            }
+            start = end;
+        }
+        (if scan.lowercase { text.to_ascii_lowercase() } else { text.to_vec() }, words)
+    }
+
+    fn check(text: &[u8], buffer: &mut Buffer<u8>, words: &mut Buffer<Span>) {
+        for level in levels() {
+            for (lowercase, skip_single) in [(true, true), (false, false)] {
+                let scan = Scan { lowercase, skip_single };
+                buffer.clear();
+                buffer.extend(text);
+                scan.run(level, buffer, words);
+                let found = (buffer.to_vec(), words.to_vec());
+                assert_eq!(found, naive(text, scan), "{level:?} {scan:?} {text:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn equals_a_naive_scan_at_every_length_and_alignment() {
+        let mut random = Random::new();
+        let (mut buffer, mut words) = Default::default();
+        for alignment in 0..LANES {
+            for length in 0..=2 * LANES + 2 {
+                let alphabet: &[u8] = [&b"a "[..], b"aZ_9\xc3 .", b"AAAAAAAAAAAAAAAb "][length % 3];
+                let mut text = vec![b' '; alignment];
+                text.extend((0..length).map(|_| alphabet[random.below(alphabet.len())]));
+                check(&text, &mut buffer, &mut words);
+            }
+        }
+    }
+
+    #[test]
+    fn classifies_every_byte_in_every_lane() {
+        let (mut buffer, mut words) = Default::default();
+        for byte in 0..=u8::MAX {
+            check(&[b'a', byte, b' '].repeat(LANES + 1), &mut buffer, &mut words);
+            check(&[byte, b' '].repeat(LANES), &mut buffer, &mut words);
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Turns the scan's runs of word bytes into tokens, where the two differ.
+
+use super::normalize::Contents;
+use super::rules::{Role, unicode_role};
+use super::utf8::character_at;
+use crate::buffer::Buffer;
+use crate::features::{PADDING, Span, window};
+
+/// Applies the minimum length, and the rules for marks, symbols and unspaced scripts, to `runs`.
+/// The scan has already left out runs of one byte, if they are too short. `text` is padded.
+#[inline]
+pub(super) fn refine(
+    text: &[u8],
+    contents: Contents,
+    min_length: usize,
+    runs: &mut Buffer<Span>,
+    spare: &mut Buffer<Span>,
+) {
+    if !contents.has_plain_words_only() {
+        spare.clear();
+        for &run in runs.iter() {
+            split(text, run, contents.has_unspaced(), min_length, spare);
+        }
+        std::mem::swap(runs, spare);
+    } else if min_length > if contents.is_ascii() { 2 } else { 1 } {
+        runs.retain(|_, run| is_long_enough(text, run, min_length));
+    }
+}
+
+#[inline(always)]
+fn is_long_enough(text: &[u8], [start, end]: Span, min_length: usize) -> bool {
+    let length = (end - start) as usize;
+    let bytes = u128::from_le_bytes(*window(text, start));
+    if min_length == 2 {
+        return length > (bytes as u8).leading_ones().max(1) as usize;
+    }
+    if length > PADDING {
+        let run = &text[start as usize..end as usize];
+        return run.iter().filter(|&&byte| byte & 0xC0 != 0x80).nth(min_length - 1).is_some();
+    }
+    let continuations = bytes & !(bytes << 1) & u128::from_le_bytes([0x80; 16]);
+    length - (continuations << (8 * (PADDING - length))).count_ones() as usize >= min_length
+}
+
+/// Splits one run, which has no separators and is alone if it is a symbol.
+#[inline]
+fn split(
+    text: &[u8],
+    [start, end]: Span,
+    may_be_unspaced: bool,
+    min_length: usize,
+    tokens: &mut Buffer<Span>,
+) {
+    let role_at = |at: u32| {
+        let (code_point, width) = character_at(text, at as usize);
+        (unicode_role(code_point), at + width as u32)
+    };
+    let mut at = start;
+    while at < end {
+        let first = at;
+        let role;
+        (role, at) = role_at(at);
+        match role {
+            Role::Mark | Role::Separator => {}
+            Role::Symbol => tokens.push([first, at]),
+            Role::Word => {
+                if !may_be_unspaced {
+                    at = end;
+                }
+                while at < end
+                    && let (Role::Word | Role::Mark, next) = role_at(at)
+                {
+                    at = next;
+                }
+                if is_long_enough(text, [first, at], min_length) {
+                    tokens.push([first, at]);
+                }
+            }
+            Role::Unspaced(size) => {
+                // The starts of the last four characters, and how many the run has had.
+                let (mut starts, mut count) = ([first; 4], 1_usize);
+                let window_start =
+                    |starts: [u32; 4], count: usize| starts[count.saturating_sub(size.into()) % 4];
+                while at < end {
+                    let (next_role, next) = role_at(at);
+                    if next_role == role {
+                        if count >= size.into() {
+                            tokens.push([window_start(starts, count), at]);
+                        }
+                        starts[count % 4] = at;
+                        count += 1;
+                    } else if next_role != Role::Mark {
+                        break;
+                    }
+                    at = next;
+                }
+                tokens.push([window_start(starts, count), at]);
+            }
+        }
+    }
+}
+
+/// The tokens of a document for [`Tokenizer::Given`](super::Tokenizer::Given).
+pub(super) fn given(text: &[u8], tokens: &mut Buffer<Span>) {
+    tokens.clear();
+    let mut start = 0;
+    for (end, _) in (0..).zip(text).filter(|&(_, &byte)| byte == 0xFF) {
+        tokens.push([start, end]);
+        start = end + 1;
+    }
+}

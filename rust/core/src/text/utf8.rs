@@ -1,0 +1,104 @@
+//! Reading and writing UTF-8. Text inside the crate may also hold encoded lone surrogates.
+
+use fearless_simd::{Level, dispatch, prelude::*, u8x64, u32x16};
+
+use crate::buffer::Buffer;
+
+/// Turns UTF-8 into code points, 16 bytes at a time.
+///
+/// A loop over characters mispredicts at each change of width, which is twice a word in most
+/// scripts. This one decodes as if every byte began a character, and keeps the lanes that do.
+#[derive(Default)]
+pub(super) struct Decoder {
+    bytes: Buffer<u8>,
+    code_points: Buffer<u32>,
+}
+
+impl Decoder {
+    pub fn decode(&mut self, level: Level, bytes: &[u8]) -> &[u32] {
+        self.bytes.clear();
+        match simdutf8::basic::from_utf8(bytes) {
+            Ok(_) => self.bytes.extend(bytes),
+            Err(_) => self.bytes.extend(String::from_utf8_lossy(bytes).as_bytes()),
+        }
+        self.code_points.clear();
+        let length = self.bytes.len();
+        let padded = self.bytes.padded::<64>();
+        dispatch!(level, simd => decode(simd, padded, length, &mut self.code_points));
+        // Each zero that filled the last step has become a code point.
+        self.code_points.truncate(self.code_points.len() - (length.next_multiple_of(16) - length));
+        &self.code_points
+    }
+}
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, padded: &[u8], length: usize, code_points: &mut Buffer<u32>) {
+    // Lane i gets bytes i to i + 3, the first of them in its top byte.
+    let spread = u8x64::from_fn(simd, |byte| (byte / 4 % 4 + 3 - byte % 4) as u8);
+    for offset in (0..length).step_by(16) {
+        let mut quarters = [0; 64];
+        for (index, quarter) in quarters.chunks_exact_mut(16).enumerate() {
+            quarter.copy_from_slice(&padded[offset + 4 * index..][..16]);
+        }
+        let bytes: u32x16<S> =
+            u8x64::from_slice(simd, &quarters).swizzle_dyn_within_blocks(spread).bitcast();
+        let lead = bytes >> 24;
+        let tail = (bytes >> 4 & 0x3F000) | (bytes >> 2 & 0xFC0) | (bytes & 0x3F);
+        let mut decoded = lead;
+        decoded = lead.simd_ge(0xC0).select((lead & 0x1F) << 6 | tail >> 12, decoded);
+        decoded = lead.simd_ge(0xE0).select((lead & 0x0F) << 12 | tail >> 6, decoded);
+        decoded = lead.simd_ge(0xF0).select((lead & 0x07) << 18 | tail, decoded);
+        let begins = !(lead & 0xC0).simd_eq(0x80);
+        decoded.compress(begins).store_slice(code_points.room(16));
+        code_points.advance(begins.to_bitmask().count_ones() as usize);
+    }
+}
+
+/// The code point at `text[at]` and its width in bytes. `text` is padded.
+#[inline(always)]
+pub(super) fn character_at(text: &[u8], at: usize) -> (u32, usize) {
+    let [a, b, c, d] = <[u8; 4]>::try_from(&text[at..at + 4]).expect("four bytes").map(u32::from);
+    match a {
+        0..0x80 => (a, 1),
+        0x80..0xE0 => ((a & 0x1F) << 6 | b & 0x3F, 2),
+        0xE0..0xF0 => ((a & 0x0F) << 12 | (b & 0x3F) << 6 | c & 0x3F, 3),
+        _ => ((a & 0x07) << 18 | (b & 0x3F) << 12 | (c & 0x3F) << 6 | d & 0x3F, 4),
+    }
+}
+
+/// The three bytes that would encode a surrogate if UTF-8 allowed it.
+pub(super) fn encode_surrogate(unit: u32) -> [u8; 3] {
+    [0xED, 0x80 | (unit >> 6 & 0x3F) as u8, 0x80 | (unit & 0x3F) as u8]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Random, levels};
+
+    #[test]
+    fn decodes_as_the_standard_library_does() {
+        let pieces: [&[u8]; 9] = [
+            b"a",
+            b"\0",
+            b"\xc3\xa9",
+            b"\xe5\x8c\x85",
+            b"\xf4\x8f\xbf\xbf",
+            b"\xf0\x9f\x91\x8d",
+            b"\xff",
+            b"\xe5\x8c",
+            b"\x80",
+        ];
+        let (mut random, mut decoder) = (Random::new(), Decoder::default());
+        for round in 0..2000 {
+            let choices = if round % 2 == 0 { 6 } else { pieces.len() };
+            let bytes: Vec<u8> =
+                (0..round % 50).flat_map(|_| pieces[random.below(choices)]).copied().collect();
+            let expected: Vec<u32> =
+                String::from_utf8_lossy(&bytes).chars().map(u32::from).collect();
+            for level in levels() {
+                assert_eq!(decoder.decode(level, &bytes), expected, "{level:?}");
+            }
+        }
+    }
+}

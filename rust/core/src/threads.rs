@@ -1,0 +1,182 @@
+//! All of the crate's threads, and the way a long call is stopped.
+//!
+//! No thread outlives a call, so there is no pool to hang in a forked child.
+
+use std::num::NonZero;
+use std::panic::resume_unwind;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::{Error, Result};
+
+/// Work is measured in bytes of plain text, each worth about a nanosecond. This much pays for
+/// starting a thread.
+const WORK_PER_THREAD: usize = 100_000;
+/// The work between two looks at the clock.
+const WORK_PER_CHECK: usize = 100_000;
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// How a call may use threads.
+#[derive(Clone, Copy)]
+pub struct Threads<'a> {
+    /// The most threads to use. `None` is as many as the process has CPUs.
+    pub limit: Option<NonZero<usize>>,
+    /// Asked about every 50 ms, on the calling thread alone. True ends the call with
+    /// [`Error::Interrupted`].
+    pub interrupted: &'a (dyn Fn() -> bool + Sync),
+}
+
+impl Default for Threads<'_> {
+    fn default() -> Self {
+        Self { limit: None, interrupted: &|| false }
+    }
+}
+
+impl<'a> Threads<'a> {
+    /// The number of threads that `work` is worth.
+    pub(crate) fn for_work(self, work: usize) -> usize {
+        match work / WORK_PER_THREAD {
+            0 | 1 => 1,
+            worth => worth.min(self.limit.unwrap_or_else(available_cpus).get()),
+        }
+    }
+
+    /// The pulse for work done on the calling thread.
+    pub(crate) fn pulse(self) -> Pulse<'a> {
+        Pulse::new(self.interrupted, None)
+    }
+
+    /// Runs `work` on each task, on up to `count` threads, the caller's among them. Results are in
+    /// the order of the tasks.
+    pub(crate) fn run<T: Send, R: Send>(
+        self,
+        count: usize,
+        tasks: impl Iterator<Item = T> + Send,
+        work: impl Fn(T, &mut Pulse) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        if count <= 1 {
+            let mut pulse = self.pulse();
+            return tasks.map(|task| work(task, &mut pulse)).collect();
+        }
+        let tasks = Mutex::new(tasks.enumerate());
+        let next = || tasks.lock().ok()?.next();
+        let stop = AtomicBool::new(false);
+        let drain = |pulse: &mut Pulse| {
+            std::iter::from_fn(next)
+                .map(|(index, task)| Ok((index, work(task, pulse)?)))
+                .collect::<Result<Vec<_>>>()
+        };
+        let mut results = thread::scope(|scope| {
+            let (running, finished) = mpsc::channel::<()>();
+            // If the system refuses a thread, the others take its tasks.
+            let helpers: Vec<_> = (1..count)
+                .filter_map(|_| {
+                    let (running, stop) = (running.clone(), &stop);
+                    let help = move || {
+                        let _running = running;
+                        drain(&mut Pulse::new(&|| false, Some(stop)))
+                    };
+                    thread::Builder::new().spawn_scoped(scope, help).ok()
+                })
+                .collect();
+            drop(running);
+            let mut pulse = Pulse::new(self.interrupted, Some(&stop));
+            let mut results = drain(&mut pulse);
+            while results.is_ok() && still_running(&finished) {
+                results = pulse.check().and(results);
+            }
+            stop.store(results.is_err(), Ordering::Relaxed);
+            for helper in helpers {
+                let theirs = helper.join().unwrap_or_else(|panic| resume_unwind(panic));
+                results = results.and_then(|mut all| {
+                    all.extend(theirs?);
+                    Ok(all)
+                });
+            }
+            results
+        })?;
+        results.sort_unstable_by_key(|&(index, _)| index);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+}
+
+fn still_running(finished: &mpsc::Receiver<()>) -> bool {
+    finished.recv_timeout(POLL_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout)
+}
+
+/// The CPUs this process may use, given its affinity and cgroup quota.
+pub fn available_cpus() -> NonZero<usize> {
+    thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN)
+}
+
+/// One thread's regular check for whether to stop.
+pub(crate) struct Pulse<'a> {
+    interrupted: &'a dyn Fn() -> bool,
+    stop: Option<&'a AtomicBool>,
+    work: usize,
+    polled: Option<Instant>,
+}
+
+impl<'a> Pulse<'a> {
+    fn new(interrupted: &'a dyn Fn() -> bool, stop: Option<&'a AtomicBool>) -> Self {
+        Self { interrupted, stop, work: 0, polled: None }
+    }
+
+    /// For work that must run to its end.
+    pub fn uninterrupted() -> Self {
+        Self::new(&|| false, None)
+    }
+
+    /// Notes that `work` was done, and fails if the call is to stop.
+    #[inline]
+    pub fn beat(&mut self, work: usize) -> Result<()> {
+        self.work += work;
+        if self.work < WORK_PER_CHECK { Ok(()) } else { self.check() }
+    }
+
+    #[cold]
+    fn check(&mut self) -> Result<()> {
+        self.work = 0;
+        if self.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)) {
+            return Err(Error::Interrupted);
+        }
+        let now = Instant::now();
+        if now - *self.polled.get_or_insert(now) >= POLL_INTERVAL {
+            self.polled = Some(now);
+            if (self.interrupted)() {
+                return Err(Error::Interrupted);
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_keep_the_order_of_the_tasks() {
+        let squares = Threads::default().run(4, 0..1000, |n: u32, _| Ok(n * n));
+        assert_eq!(squares, Ok((0..1000).map(|n| n * n).collect()));
+    }
+
+    #[test]
+    fn an_interrupt_stops_every_thread() {
+        let threads = Threads { limit: None, interrupted: &|| true };
+        let endless = |_, pulse: &mut Pulse| -> Result<()> {
+            loop {
+                pulse.beat(1)?;
+            }
+        };
+        assert_eq!(threads.run(3, 0..3, endless), Err(Error::Interrupted));
+    }
+
+    #[test]
+    fn the_error_of_any_task_is_the_result() {
+        let work = |n, _: &mut Pulse| if n == 77 { Err(Error::Overflow) } else { Ok(()) };
+        assert_eq!(Threads::default().run(4, 0..100, work), Err(Error::Overflow));
+    }
+}

@@ -1,0 +1,53 @@
+//! The one way into the core: it releases the GIL, watches for Ctrl-C, and turns errors and panics
+//! into Python exceptions.
+
+use std::num::NonZero;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
+
+use nbfast_core::Threads;
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+
+/// The `n_jobs` of a call: `None` for all CPUs.
+pub type Jobs = Option<NonZero<usize>>;
+
+/// For a call whose cost is not worth estimating.
+pub const LONG: usize = usize::MAX;
+
+/// Below this much work, about 20 µs, getting the GIL back could take longer than the call.
+const SHORT: usize = 20_000;
+
+/// Runs `call`, which takes roughly `work` nanoseconds.
+#[inline]
+pub fn core<T: Send>(
+    py: Python,
+    work: usize,
+    limit: Jobs,
+    call: impl FnOnce(Threads) -> nbfast_core::Result<T> + Send,
+) -> PyResult<T> {
+    let signal = OnceLock::new();
+    let interrupted =
+        || Python::attach(|py| py.check_signals()).map_err(|raised| signal.set(raised)).is_err();
+    let threads = Threads { limit, interrupted: &interrupted };
+    let result =
+        guarded(|| Ok(if work < SHORT { call(threads) } else { py.detach(|| call(threads)) }))?;
+    result.map_err(|error| {
+        signal.into_inner().unwrap_or_else(|| PyValueError::new_err(error.to_string()))
+    })
+}
+
+/// Turns a panic into a `RuntimeError`. PyO3 would raise a `BaseException` that cannot be pickled.
+#[inline]
+pub fn guarded<T>(call: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
+        let message = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        Err(PyRuntimeError::new_err(format!(
+            "internal error in nbfast; please report it: {}",
+            message.unwrap_or("a panic")
+        )))
+    })
+}

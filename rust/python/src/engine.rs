@@ -1,0 +1,360 @@
+//! The core's analyzer, counts and scorer as Python classes.
+
+use std::num::NonZero;
+use std::sync::Arc;
+
+use nbfast_core::{
+    Arrays, Count, Counting, Model, Output, Pruning, Recipe, Repertoire, Samples, StripAccents,
+    TextOptions, Tokenizer, Unit, Variant, Weighting,
+};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBytes, PyDict, PyList, PyString};
+
+use crate::call::{Jobs, LONG, core};
+use crate::input::{Documents, only_document};
+
+/// The value that `name` stands for. Python has checked it already, with a better message.
+fn choose<T: Copy>(name: &str, choices: &[(&str, T)]) -> PyResult<T> {
+    let found = choices.iter().find(|(choice, _)| *choice == name);
+    found
+        .map(|&(_, value)| value)
+        .ok_or_else(|| PyValueError::new_err(format!("unknown option {name:?}")))
+}
+
+/// The characters that the running Python knows, which may be fewer than the core does.
+fn repertoire(py: Python) -> PyResult<Repertoire> {
+    static KNOWN: PyOnceLock<Repertoire> = PyOnceLock::new();
+    let known =
+        KNOWN.get_or_try_init(py, || {
+            let category = py.import("unicodedata")?.getattr("category")?;
+            // Past plane 3 there are no letters, and nothing that has case or decomposes.
+            let mut assigned = vec![false; 0x40000];
+            for c in '\0'..'\u{40000}' {
+                assigned[c as usize] = category.call1((c,))?.cast::<PyString>()? != "Cn";
+            }
+            PyResult::Ok(
+                Arc::new(move |c: char| assigned.get(c as usize) != Some(&false)) as Repertoire
+            )
+        });
+    known.cloned()
+}
+
+fn strings<'py, 'a>(
+    py: Python<'py>,
+    features: impl IntoIterator<Item = &'a [u8]>,
+) -> PyResult<Bound<'py, PyList>> {
+    let strings = PyList::empty(py);
+    for feature in features {
+        strings.append(match str::from_utf8(feature) {
+            Ok(text) => PyString::new(py, text),
+            Err(_) => PyString::from_encoded_object(
+                &PyBytes::new(py, feature),
+                Some(c"utf-8"),
+                Some(c"surrogatepass"),
+            )?,
+        })?;
+    }
+    Ok(strings)
+}
+
+/// `None`, or the fields of a [`Pruning`].
+type PruningTuple = Option<(Option<(u64, u64)>, Option<usize>, bool)>;
+
+fn pruning(fields: PruningTuple) -> Pruning {
+    let (frequency, max_features, rank_by_frequency) = fields.unwrap_or_default();
+    Pruning { frequency, max_features, rank_by_frequency }
+}
+
+#[pyclass(frozen, module = "nbfast._native")]
+pub struct Analyzer {
+    inner: Arc<nbfast_core::Analyzer>,
+    weighting: Weighting,
+    frequencies: bool,
+}
+
+#[pymethods]
+impl Analyzer {
+    #[new]
+    fn new(py: Python, options: &Bound<PyAny>) -> PyResult<Self> {
+        let name = |field| options.getattr(field)?.extract::<String>();
+        let (least, most) = options.getattr("ngram_range")?.extract()?;
+        let strip_accents: Option<String> = options.getattr("strip_accents")?.extract()?;
+        let strippers = [("ascii", StripAccents::Ascii), ("unicode", StripAccents::Unicode)];
+        let text = TextOptions {
+            tokenizer: match &*name("tokenizer")? {
+                "unicode" => Tokenizer::Unicode,
+                "sklearn" => Tokenizer::Sklearn(repertoire(py)?),
+                _ => Tokenizer::Given,
+            },
+            unit: choose(
+                &name("analyzer")?,
+                &[("word", Unit::Word), ("char", Unit::Char), ("char_wb", Unit::CharInWord)],
+            )?,
+            ngram_range: least..=most,
+            lowercase: options.getattr("lowercase")?.extract()?,
+            strip_accents: strip_accents.map(|name| choose(&name, &strippers)).transpose()?,
+            min_token_length: options.getattr("min_token_length")?.extract()?,
+            stop_words: options.getattr("stop_words")?.extract()?,
+            buckets: options.getattr("n_features")?.extract::<Option<NonZero<u32>>>()?,
+        };
+        let sublinear = options.getattr("sublinear_tf")?.extract()?;
+        let weightings = [
+            ("count", Weighting::Count),
+            ("binary", Weighting::Binary),
+            ("tfidf", Weighting::TfIdf { sublinear }),
+        ];
+        Ok(Self {
+            inner: Arc::new(core(py, 0, None, |_| nbfast_core::Analyzer::new(text))?),
+            weighting: choose(&name("weighting")?, &weightings)?,
+            frequencies: options.getattr("frequencies")?.extract()?,
+        })
+    }
+
+    fn features<'py>(&self, py: Python<'py>, text: &Bound<PyAny>) -> PyResult<Bound<'py, PyList>> {
+        let document = only_document(text)?;
+        let features = core(py, document.len(), None, |_| self.inner.features(document))?;
+        strings(py, features.iter().map(Vec::as_slice))
+    }
+
+    #[expect(
+        clippy::too_many_arguments,
+        reason = "an object to hold them would cost a one-row call 5%"
+    )]
+    fn count(
+        &self,
+        py: Python,
+        documents: &Documents,
+        codes: PyReadonlyArray1<u32>,
+        places: Vec<u32>,
+        class_count: usize,
+        weights: Option<PyReadonlyArray1<f64>>,
+        idf: Option<&Idf>,
+        n_jobs: Jobs,
+    ) -> PyResult<Counts> {
+        let (documents, codes) = (documents.get(), codes.as_slice()?);
+        let weights = weights.map(|weights| weights.to_vec()).transpose()?;
+        let weighting = match (self.weighting, idf) {
+            // The first of TF-IDF's two passes.
+            (Weighting::TfIdf { .. }, None) => Weighting::Binary,
+            (weighting, _) => weighting,
+        };
+        let counting = Counting {
+            weighting,
+            frequencies: self.frequencies,
+            idf: idf.map(|idf| idf.0.clone()),
+        };
+        core(py, self.inner.work(documents), n_jobs, |threads| {
+            let classes: Vec<u32> = codes.iter().map(|&code| places[code as usize]).collect();
+            let samples =
+                Samples { documents, classes: &classes, class_count, weights: weights.as_deref() };
+            Ok(Counts(nbfast_core::Counts::of(&self.inner, samples, &counting, threads)?.into()))
+        })
+    }
+}
+
+#[pyclass(frozen, module = "nbfast._native")]
+pub struct Idf(nbfast_core::Idf);
+
+/// Python lets one thread at a time use each of these.
+#[pyclass(module = "nbfast._native")]
+pub struct Counts(Model);
+
+impl Counts {
+    /// Roughly the nanoseconds that it takes to visit each feature.
+    fn work(&self) -> usize {
+        32 * self.0.counts().feature_count()
+    }
+}
+
+#[pymethods]
+impl Counts {
+    fn copy(&self) -> Self {
+        Self(self.0.clone())
+    }
+
+    fn add(&mut self, py: Python, other: &Self) -> PyResult<()> {
+        core(py, other.work(), None, |threads| self.0.add(other.0.counts(), threads))
+    }
+
+    fn subtract(&mut self, py: Python, other: &Self) -> PyResult<()> {
+        core(py, other.work(), None, |_| self.0.subtract(other.0.counts()))
+    }
+
+    fn shrink_to_fit(&mut self, py: Python) -> PyResult<()> {
+        core(py, self.work(), None, |_| {
+            self.0.shrink_to_fit();
+            Ok(())
+        })
+    }
+
+    fn with_classes(
+        &self,
+        py: Python,
+        places: Vec<Option<u32>>,
+        class_count: usize,
+    ) -> PyResult<Self> {
+        core(py, self.work(), None, |_| {
+            Ok(Self(self.0.counts().with_classes(&places, class_count).into()))
+        })
+    }
+
+    fn class_documents(&self) -> Vec<u64> {
+        self.0.counts().classes().iter().map(|class| class.documents).collect()
+    }
+
+    fn class_weights(&self) -> Vec<f64> {
+        self.0.counts().classes().iter().map(|class| class.weight.to_f64()).collect()
+    }
+
+    fn feature_count(&self, py: Python, fields: PruningTuple) -> PyResult<usize> {
+        core(py, fields.map_or(0, |_| self.work()), None, |_| {
+            Ok(self.0.counts().kept_count(pruning(fields)))
+        })
+    }
+
+    fn features<'py>(&self, py: Python<'py>, fields: PruningTuple) -> PyResult<Bound<'py, PyList>> {
+        let features: Vec<_> =
+            core(py, LONG, None, |_| Ok(self.0.counts().features(pruning(fields)).collect()))?;
+        strings(py, features)
+    }
+
+    fn idf(&self, py: Python, fields: PruningTuple) -> PyResult<Idf> {
+        core(py, self.work(), None, |_| {
+            Ok(Idf(nbfast_core::Idf::new(self.0.counts().clone(), pruning(fields))))
+        })
+    }
+
+    #[expect(
+        clippy::too_many_arguments,
+        reason = "an object to hold them would cost a one-row call 5%"
+    )]
+    fn scorer(
+        &mut self,
+        py: Python,
+        analyzer: &Analyzer,
+        variant: &str,
+        alpha: f64,
+        fields: PruningTuple,
+        class_scales: Option<Vec<f64>>,
+        priors: Option<Vec<f64>>,
+        n_jobs: Jobs,
+    ) -> PyResult<Scorer> {
+        let variants = [
+            ("multinomial", Variant::Multinomial),
+            ("complement", Variant::Complement),
+            ("bernoulli", Variant::Bernoulli),
+        ];
+        let recipe = Recipe {
+            variant: choose(variant, &variants)?,
+            alpha,
+            weighting: analyzer.weighting,
+            pruning: pruning(fields),
+            class_scales,
+        };
+        let inner = core(py, 32 * self.0.rows_to_derive(&recipe), n_jobs, |threads| {
+            self.0.scorer(analyzer.inner.clone(), recipe, priors.as_deref(), threads)
+        })?;
+        Ok(Scorer { inner, n_jobs })
+    }
+
+    fn to_arrays<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let arrays = core(py, LONG, None, |_| Ok(Arrays::from(&**self.0.counts())))?;
+        let out = PyDict::new(py);
+        out.set_item("feature_bytes", PyArray1::from_vec(py, arrays.feature_bytes))?;
+        let put = |name: &str, values: Vec<u64>| out.set_item(name, PyArray1::from_vec(py, values));
+        put("feature_lengths", arrays.feature_lengths)?;
+        put("occurrences", arrays.occurrences)?;
+        put("frequencies", arrays.frequencies.unwrap_or_default())?;
+        put("row_lengths", arrays.row_lengths)?;
+        put("cell_classes", arrays.cell_classes)?;
+        put("class_documents", arrays.class_documents)?;
+        for (name, counts) in [("cell", arrays.cell_counts), ("class", arrays.class_weights)] {
+            let (wholes, fractions) = counts.into_iter().map(Count::parts).unzip();
+            put(&format!("{name}_wholes"), wholes)?;
+            put(&format!("{name}_fractions"), fractions)?;
+        }
+        Ok(out)
+    }
+
+    #[staticmethod]
+    fn from_arrays(py: Python, arrays: &Bound<PyAny>, frequencies: bool) -> PyResult<Self> {
+        let get = |name: &str| {
+            PyResult::Ok(arrays.get_item(name)?.extract::<PyReadonlyArray1<u64>>()?.to_vec()?)
+        };
+        let counts = |name: &str| {
+            let parts =
+                get(&format!("{name}_wholes"))?.into_iter().zip(get(&format!("{name}_fractions"))?);
+            PyResult::Ok(
+                parts.map(|(whole, fraction)| Count::from_parts(whole, fraction)).collect(),
+            )
+        };
+        let arrays = Arrays {
+            feature_bytes: arrays
+                .get_item("feature_bytes")?
+                .extract::<PyReadonlyArray1<u8>>()?
+                .to_vec()?,
+            feature_lengths: get("feature_lengths")?,
+            occurrences: get("occurrences")?,
+            frequencies: frequencies.then(|| get("frequencies")).transpose()?,
+            row_lengths: get("row_lengths")?,
+            cell_classes: get("cell_classes")?,
+            cell_counts: counts("cell")?,
+            class_documents: get("class_documents")?,
+            class_weights: counts("class")?,
+        };
+        core(py, LONG, None, |_| Ok(Self(nbfast_core::Counts::try_from(arrays)?.into())))
+    }
+}
+
+#[pyclass(frozen, module = "nbfast._native")]
+pub struct Scorer {
+    inner: nbfast_core::Scorer,
+    n_jobs: Jobs,
+}
+
+#[pymethods]
+impl Scorer {
+    fn predict_one(&self, py: Python, text: &Bound<PyAny>) -> PyResult<u32> {
+        let (documents, mut class) = ([only_document(text)?], [0]);
+        core(py, documents[0].len(), None, |threads| {
+            self.inner.predict(&documents, &mut class, threads)
+        })?;
+        Ok(class[0])
+    }
+
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        documents: &Documents,
+    ) -> PyResult<Bound<'py, PyArray1<u32>>> {
+        let documents = documents.get();
+        let mut classes = vec![0; documents.len()];
+        core(py, self.inner.work(documents), self.n_jobs, |threads| {
+            self.inner.predict(documents, &mut classes, threads)
+        })?;
+        Ok(PyArray1::from_vec(py, classes))
+    }
+
+    fn score(
+        &self,
+        py: Python,
+        documents: &Documents,
+        output: &str,
+        out: &Bound<PyArray2<f64>>,
+    ) -> PyResult<()> {
+        let outputs = [
+            ("joint", Output::Joint),
+            ("log_probability", Output::LogProbability),
+            ("probability", Output::Probability),
+        ];
+        let (documents, output) = (documents.get(), choose(output, &outputs)?);
+        let mut out = out.try_readwrite()?;
+        let out = out.as_slice_mut()?;
+        core(py, self.inner.work(documents), self.n_jobs, |threads| {
+            self.inner.score(documents, output, out, threads)
+        })
+    }
+}

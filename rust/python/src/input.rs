@@ -1,0 +1,149 @@
+//! Texts and labels from Python objects.
+#![allow(unsafe_code)]
+
+use std::any::Any;
+
+use nbfast_core::{Document, MAX_DOCUMENT_LENGTH};
+use numpy::PyArray1;
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::string::PyStringData;
+use pyo3::types::{PyBytes, PyDict, PyList, PyString};
+
+/// The text of a `str` or `bytes`, where it lies.
+///
+/// Asking a `str` for its UTF-8 would leave a copy on it for as long as it lives, and would fail on
+/// a lone surrogate.
+#[inline]
+pub fn document<'a>(item: &'a Bound<PyAny>) -> PyResult<Option<Document<'a>>> {
+    let Ok(text) = item.cast::<PyString>() else {
+        return Ok(item.cast::<PyBytes>().ok().map(|bytes| Document::Utf8(bytes.as_bytes())));
+    };
+    // SAFETY: this reads a C bit field, whose layout the tests check with strings of each width.
+    Ok(Some(match unsafe { text.data() }? {
+        PyStringData::Ucs1(units) => Document::Latin1(units),
+        PyStringData::Ucs2(units) => Document::Ucs2(units),
+        PyStringData::Ucs4(units) => Document::Ucs4(units),
+    }))
+}
+
+/// [`document`], for an argument that can be nothing else.
+#[inline]
+pub fn only_document<'a>(item: &'a Bound<PyAny>) -> PyResult<Document<'a>> {
+    document(item)?.ok_or_else(|| PyTypeError::new_err("expected str or bytes"))
+}
+
+/// A batch of texts, borrowed from objects that it keeps alive.
+#[pyclass(frozen, module = "nbfast._native")]
+pub struct Documents {
+    /// Not really `'static`: they borrow from `owners`.
+    documents: Vec<Document<'static>>,
+    owners: Vec<Box<dyn Any + Send + Sync>>,
+    first_row: usize,
+}
+
+impl Documents {
+    pub fn starting_at(first_row: usize) -> Self {
+        Self { documents: Vec::new(), owners: Vec::new(), first_row }
+    }
+
+    pub fn get(&self) -> &[Document<'_>] {
+        &self.documents
+    }
+
+    /// Keeps `owner` alive for as long as this batch, and makes room for its `rows`.
+    pub fn keep(&mut self, owner: impl Any + Send + Sync, rows: usize) {
+        self.owners.push(Box::new(owner));
+        self.documents.reserve(rows);
+    }
+
+    /// # Safety
+    /// The text must stay in place, unchanged, while an owner given to [`keep`](Self::keep) lives.
+    #[inline]
+    pub unsafe fn push(&mut self, document: Document) -> PyResult<()> {
+        if document.len() > MAX_DOCUMENT_LENGTH {
+            let error = nbfast_core::Error::DocumentTooLong;
+            return Err(PyValueError::new_err(format!("row {}: {error}", self.next_row())));
+        }
+        // SAFETY: the owner lives as long as `self`, and `get` lends the text for no longer.
+        self.documents
+            .push(unsafe { std::mem::transmute::<Document<'_>, Document<'static>>(document) });
+        Ok(())
+    }
+
+    /// Adds an empty document for a value that is not text, unless `check_missing` raises.
+    pub fn push_missing(
+        &mut self,
+        value: &Bound<PyAny>,
+        check_missing: &Bound<PyAny>,
+    ) -> PyResult<()> {
+        if !value.is_none() {
+            check_missing.call1((value, self.next_row()))?;
+        }
+        self.documents.push("".into());
+        Ok(())
+    }
+
+    fn next_row(&self) -> usize {
+        self.first_row + self.documents.len()
+    }
+}
+
+#[pymethods]
+impl Documents {
+    #[new]
+    fn new(
+        items: &Bound<PyList>,
+        first_row: usize,
+        check_missing: &Bound<PyAny>,
+    ) -> PyResult<Self> {
+        // Another thread could empty the list while the GIL is released. A tuple holds on.
+        let items = items.to_tuple();
+        let mut batch = Self::starting_at(first_row);
+        batch.keep(items.clone().unbind(), items.len());
+        for item in items.iter_borrowed() {
+            match document(&item)? {
+                // SAFETY: the tuple keeps the item alive, and `str` and `bytes` are immutable.
+                Some(document) => unsafe { batch.push(document)? },
+                None => batch.push_missing(&item, check_missing)?,
+            }
+        }
+        Ok(batch)
+    }
+
+    fn __len__(&self) -> usize {
+        self.documents.len()
+    }
+}
+
+/// A code for each value, and the distinct values that the codes index.
+pub type Factorized<'py> = (Bound<'py, PyArray1<u32>>, Bound<'py, PyList>);
+
+#[pyfunction]
+pub fn factorize<'py>(values: &Bound<'py, PyList>) -> PyResult<Factorized<'py>> {
+    let py = values.py();
+    let distinct = PyList::empty(py);
+    // A dictionary for each type, since 1, 1.0 and True are equal.
+    let mut seen = Vec::new();
+    let mut codes = Vec::with_capacity(values.len());
+    for value in values {
+        let kind = value.get_type_ptr();
+        let at = seen.iter().position(|&(other, _)| other == kind).unwrap_or_else(|| {
+            seen.push((kind, PyDict::new(py)));
+            seen.len() - 1
+        });
+        let (known, next) = (&seen[at].1, distinct.len() as u32);
+        let code = match known.get_item(&value) {
+            Ok(Some(code)) => code.extract()?,
+            Ok(None) => known.set_item(&value, next).map(|()| next)?,
+            // It cannot be hashed. The caller will refuse it, and name its row.
+            Err(error) if error.is_instance_of::<PyTypeError>(py) => next,
+            Err(error) => return Err(error),
+        };
+        if code == next {
+            distinct.append(value)?;
+        }
+        codes.push(code);
+    }
+    Ok((PyArray1::from_vec(py, codes), distinct))
+}
