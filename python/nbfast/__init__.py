@@ -1,0 +1,19 @@
+"""Naive Bayes on a Rust core: raw text in, labels out, with scikit-learn's answers."""
+
+from ._backend import backend
+from ._errors import ModelFileError, NotFittedError
+from ._load import load
+from ._text import TextClassifier
+
+__all__ = ["ModelFileError", "NotFittedError", "TextClassifier", "backend", "load"]
+
+for _public in (ModelFileError, NotFittedError, TextClassifier):
+    _public.__module__ = __name__  # for tracebacks, and for pickles that outlive private names
+
+
+def __getattr__(name: str) -> str:
+    if name != "__version__":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib.metadata import version  # slow to import
+
+    return version(__name__)

@@ -1,0 +1,37 @@
+"""Checks of single option values. Each returns the value as a plain Python object."""
+
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+
+def is_integer(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def choice(name: str, value: object, choices: tuple[T, ...]) -> T:
+    if not (value is None or isinstance(value, str)) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return choices[choices.index(value)]
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def integer(name: str, value: Any, least: int, most: int) -> int:
+    if not is_integer(value) or not least <= value <= most:
+        raise ValueError(f"{name} must be an integer from {least} to {most:,}, not {value!r}")
+    return int(value)
+
+
+def number(name: str, value: Any, least: float, most: float) -> float:
+    exact = value.item() if isinstance(value, np.generic) else value
+    if isinstance(exact, bool) or not isinstance(exact, Real) or not least <= exact <= most:  # type: ignore[operator]
+        raise ValueError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}")
+    return float(exact)

@@ -1,0 +1,359 @@
+"""What a classifier does, whatever its rows hold: options, learning, predicting, saving."""
+
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._columns import column
+from ._decision import LiveOptions
+from ._errors import NotFittedError
+from ._labels import Classes, Label
+from ._learned import Learned, count
+from ._predictor import Predictor
+from ._targets import Targets, declared_classes
+from ._text_schema import TextSchema
+
+#: Held to change any model's state or to take a snapshot of it, never while reading input or
+#: scoring. There is one for all models so that a fork can wait for it: a child must inherit
+#: neither a held lock nor half a change.
+_LOCK = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release
+    )
+
+_NO_CLASSES = Classes()
+
+
+class _State:
+    """What a model has learned, and what is derived from that and its options."""
+
+    __slots__ = ("learned", "live", "predictor", "schema")
+
+    def __init__(self) -> None:
+        self.learned: Learned | None = None
+        # Each of these is None until it is needed, and again when what it comes from changes.
+        self.schema: TextSchema | None = None
+        self.live: LiveOptions | None = None
+        self.predictor: Predictor | None = None
+
+
+class Classifier(ABC):
+    """The base of the classifiers. It follows scikit-learn's conventions without importing it."""
+
+    _state: _State
+    #: The constructor's options and their defaults.
+    _defaults: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls) -> None:
+        cls._defaults = {**getattr(cls, "_defaults", {}), **(cls.__init__.__kwdefaults__ or {})}
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        model = super().__new__(cls)
+        model.__dict__["_state"] = _State()
+        return model
+
+    @staticmethod
+    @abstractmethod
+    def _make_schema(params: Mapping[str, Any]) -> TextSchema:
+        """Check the options that decide what is counted."""
+
+    # Options
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the constructor's options, as they were given."""
+        return {name: getattr(self, name) for name in self._defaults}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change options. They are checked when the model is next used.
+
+        ``alpha``, ``priors``, ``costs``, ``class_weight`` and ``n_jobs`` take effect on a fitted
+        model. The others need a new `fit`.
+        """
+        if unknown := params.keys() - self._defaults.keys():
+            raise ValueError(
+                f"{type(self).__name__} has no option {min(unknown)!r}; "
+                f"its options are {', '.join(self._defaults)}"
+            )
+        with _LOCK:
+            for name, value in params.items():
+                setattr(self, name, value)
+        return self
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        with _LOCK:
+            super().__setattr__(name, value)
+            if name in self._defaults:
+                self._state.predictor = self._state.live = None
+                if name not in LiveOptions._fields:
+                    self._state.schema = None
+
+    def __repr__(self) -> str:
+        changed = (
+            f"{name}={value!r}"
+            for name, value in self.get_params().items()
+            if repr(value) != repr(self._defaults[name])
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def _options(self) -> tuple[TextSchema, LiveOptions]:
+        """The current options, checked."""
+        state = self._state
+        with _LOCK:
+            if state.live is None:
+                state.live = LiveOptions.check(self.get_params())
+            if state.schema is None:
+                state.schema = self._make_schema(self.get_params())
+            return state.schema, state.live
+
+    def _fitted(self) -> Learned:
+        """What the model has learned, provided that its options still describe it."""
+        learned = self._learned()
+        if self._state.schema is not learned.schema:
+            with _LOCK:
+                self._check_same(learned.schema, self._options()[0])
+                self._state.schema = learned.schema
+        return learned
+
+    def _learned(self) -> Learned:
+        if (learned := self._state.learned) is None:
+            raise NotFittedError(f"this {type(self).__name__} has learned nothing; call fit first")
+        return learned
+
+    @staticmethod
+    def _check_same(fitted: TextSchema, current: TextSchema) -> None:
+        if difference := fitted.difference(current):
+            raise ValueError(
+                f"an option has changed since the model was fitted: {difference}; "
+                "call fit again, or set it back"
+            )
+
+    def _snapshot(self) -> Learned:
+        """What the model has learned, safe from later changes."""
+        with _LOCK:
+            return self._fitted().copy()
+
+    # Learning
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from nothing. If this fails or is interrupted, the model is as it was.
+
+        Parameters
+        ----------
+        X : column of rows
+            A list, array, pandas, Polars or Arrow column, or any iterable, which is read a batch
+            at a time.
+        y : column of labels
+            Strings, bytes, booleans or numbers, all of one kind.
+        sample_weight : column of numbers, optional
+            How many times each row counts.
+        """
+        params = self.get_params()
+        schema, live = self._make_schema(params), LiveOptions.check(params)
+        learned = count(schema, X, y, sample_weight, _NO_CLASSES, None, live.n_jobs)
+        if learned is None:
+            raise ValueError("X has no rows to learn from")
+        schema.check_fitted(learned.counts)
+        learned.counts.shrink_to_fit()
+        predictor = Predictor(learned, live)
+        state = _State()
+        state.learned = learned
+        with _LOCK:
+            if all(getattr(self, name) is value for name, value in params.items()):
+                state.schema, state.live, state.predictor = schema, live, predictor
+            self._state = state
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn more rows. The result is the model of one `fit` on all rows so far.
+
+        New features and classes may appear at any time. Given ``classes``, each of them becomes a
+        class of the model, and any other label in ``y`` is an error.
+        """
+        state = self._state
+        learned, live = state.learned, state.live
+        if learned is None or live is None or state.schema is not learned.schema:
+            schema, live = self._options()
+            learned = learned and self._fitted()
+        known = _NO_CLASSES
+        if learned is not None:
+            schema, known = learned.schema, learned.classes
+        schema.check_additive("partial_fit")
+        allowed = None
+        if classes is not None:
+            allowed = declared_classes(classes)
+            known = known.including(allowed.labels)
+        if delta := count(schema, X, y, sample_weight, known, allowed, live.n_jobs):
+            self._commit(delta, Learned.add, Learned.subtract)
+        return self
+
+    def _commit(
+        self,
+        delta: Learned,
+        change: Callable[[Learned, Learned], Learned],
+        undo: Callable[[Learned, Learned], Learned],
+    ) -> None:
+        """Apply counts to the model: wholly, or not at all."""
+        with _LOCK:
+            state = self._state
+            learned = state.learned
+            if learned is None:
+                if change is not Learned.add:
+                    self._learned()
+                state.learned = delta
+                return
+            if learned.schema is not delta.schema:
+                self._check_same(learned.schema, delta.schema)
+            # Letting go of the predictor lets the counts change in place, unless a call has it.
+            state.predictor = None
+            before = learned.counts.class_documents()
+            try:
+                changed = change(learned, delta)
+                state.learned = changed if changed.classes.labels else None
+            except BaseException:
+                # Ctrl-C during the engine's call is raised only once that has finished.
+                if learned.counts.class_documents() != before:
+                    undo(learned, delta)
+                raise
+
+    def merge(self, *others: Self) -> Self:
+        """Return a new model: the one that training on the rows of all these would give.
+
+        It has this model's options. The others must agree in those that need a new fit to change.
+        """
+        total = self._snapshot()
+        total.schema.check_additive("merge")
+        for other in others:
+            if not isinstance(other, type(self)):
+                raise TypeError(
+                    f"merge takes {type(self).__name__} models as separate arguments, "
+                    f"not a {type(other).__name__}"
+                )
+            theirs = other._snapshot()
+            if difference := total.schema.difference(theirs.schema):
+                raise ValueError(f"models cannot merge if they differ in {difference}")
+            total = total.add(theirs)
+        return type(self)(**self.get_params())._holding(total)
+
+    def _holding(self, learned: Learned) -> Self:
+        """Give a new model what was learned under its options."""
+        self._state.learned, self._state.schema = learned, learned.schema
+        return self
+
+    # Predicting
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, sorted: the order of the columns of `predict_proba`."""
+        return self._learned().classes.array.copy()
+
+    def _predictor(self) -> Predictor:
+        if (predictor := self._state.predictor) is None:
+            with _LOCK:
+                state = self._state
+                predictor = Predictor(self._fitted(), state.live or self._options()[1])
+                state.predictor = predictor
+        return predictor
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the label of each row: the likeliest or, given ``costs``, the cheapest."""
+        return self._predictor().predict(X)
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return P(class | row), with a column for each of `classes_`."""
+        return self._predictor().scores(X, "probability")
+
+    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return ln P(class | row), with a column for each of `classes_`."""
+        return self._predictor().scores(X, "log_probability")
+
+    def predict_joint_log_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return ln P(class) + ln P(row | class), with a column for each of `classes_`."""
+        return self._predictor().scores(X, "joint")
+
+    def predict_one(self, x: Any) -> Label:
+        """Return the label of one row, as a plain Python value."""
+        predictor = self._state.predictor or self._predictor()
+        if type(x) is str and (decide := predictor.decide_one):
+            return predictor.labels[decide(x)]
+        return predictor.predict_one(x)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows for which `predict` gives the label in ``y``."""
+        predictor = self._predictor()
+        rows = column(X, "X")
+        targets = Targets(rows.length, y, sample_weight, predictor.classes)
+        right = total = 0.0
+        for decisions in predictor.decisions(rows):
+            codes, places, weights = targets.read(len(decisions))
+            labels, known = targets.classes.labels, predictor.classes.places
+            truth = np.array([known.get(labels[place], -1) for place in places])[codes]
+            hits = truth == decisions
+            right += np.count_nonzero(hits) if weights is None else weights[hits].sum()
+            total += len(hits) if weights is None else weights.sum()
+        targets.finish()
+        if total == 0:
+            raise ValueError("there is nothing to score: X has no rows, or none has any weight")
+        return float(right / total)
+
+    # Saving
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file that `nbfast.load` reads.
+
+        The file appears whole or not at all, and an old one stays until then.
+        """
+        from . import _model_file
+
+        with _LOCK:
+            learned, live = self._snapshot(), self._options()[1]
+        _model_file.save(path, learned, live)
+
+    def __getstate__(self) -> dict[str, Any]:
+        from . import _model_file
+
+        with _LOCK:
+            state = self._state
+            attributes = {name: value for name, value in vars(self).items() if name != "_state"}
+            if state.learned is None:
+                return {"attributes": attributes}
+            learned, current = state.learned.copy(), state.schema is state.learned.schema
+        try:
+            live = LiveOptions.check(attributes)
+        except ValueError:  # the attributes keep the bad option, for the copy to report
+            live = LiveOptions.check(self._defaults)
+        return {
+            "attributes": attributes,
+            "file": _model_file.to_bytes(learned, live),
+            "tokenizer": learned.schema.tokenize,
+            "current": current,
+        }
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        from . import _model_file
+
+        vars(self).update(pickled["attributes"])
+        if "file" in pickled:
+            learned, _ = _model_file.from_bytes(pickled["file"], pickled["tokenizer"])
+            self._state.learned = learned
+            self._state.schema = learned.schema if pickled["current"] else None
+
+    # scikit-learn's protocol
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._state.learned is not None
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(),
+            input_tags=InputTags(one_d_array=True, two_d_array=False, string=True, allow_nan=True),
+        )

@@ -1,0 +1,122 @@
+"""The engine interface, which the Rust extension and the reference both implement.
+
+Classes are numbers here, and options have been checked. ``n_jobs=None`` is all CPUs.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._text_options import AnalyzerOptions
+
+__all__ = ["Analyzer", "ArrowReader", "Counts", "Documents", "Idf", "Scorer", "factorize"]
+
+# The least and most documents that a feature may be in, the most features to keep, and whether
+# those are the ones in most documents rather than with most occurrences. None keeps all.
+_Pruning: TypeAlias = tuple[tuple[int, int] | None, int | None, bool] | None
+# Given a value that is not text and its row, raises unless the value stands for a missing one.
+_CheckMissing: TypeAlias = Callable[[object, int], None]
+
+def factorize(values: list[Any]) -> tuple[NDArray[np.uint32], list[Any]]:
+    """A code for each value, and the distinct values. Values of different types are distinct."""
+
+@final
+class Documents:
+    """A batch of texts. A missing one is empty, and bytes are UTF-8."""
+
+    def __new__(
+        cls, items: list[Any], first_row: int, check_missing: _CheckMissing
+    ) -> Documents: ...
+    def __len__(self) -> int: ...
+
+@final
+class ArrowReader:
+    """Hands out the rows of one Arrow column. Each call takes ``rows``, or all that are left."""
+
+    def __new__(cls, source: object) -> ArrowReader: ...
+    def values(self, rows: int) -> list[Any]: ...
+    def factorize(self, rows: int) -> tuple[NDArray[np.uint32], list[Any]]: ...
+    def documents(
+        self, rows: int, size: int, first_row: int, check_missing: _CheckMissing
+    ) -> Documents:
+        """May stop short once it holds ``size`` bytes."""
+
+@final
+class Analyzer:
+    """Turns texts into features, and counts them."""
+
+    def __new__(cls, options: AnalyzerOptions) -> Analyzer: ...
+    def features(self, text: str | bytes) -> list[str]:
+        """The features of one text in order, before any hashing."""
+
+    def count(
+        self,
+        documents: Documents,
+        codes: NDArray[np.uint32],
+        places: list[int],
+        class_count: int,
+        weights: NDArray[np.float64] | None,
+        idf: Idf | None,
+        n_jobs: int | None,
+    ) -> Counts:
+        """Count documents whose classes are ``places[codes]``.
+
+        TF-IDF takes two passes. The first, with no ``idf``, is only good for ``Counts.idf``.
+        """
+
+@final
+class Idf:
+    """The inverse document frequencies of a corpus."""
+
+@final
+class Counts:
+    """All that is learned. One thread at a time may use it. A call that fails changes nothing."""
+
+    def copy(self) -> Counts:
+        """Costs nothing until one of the two changes."""
+
+    def add(self, other: Counts) -> None: ...
+    def subtract(self, other: Counts) -> None: ...
+    def shrink_to_fit(self) -> None: ...
+    def with_classes(self, places: list[int | None], class_count: int) -> Counts:
+        """A copy with class ``c`` at ``places[c]``, which ascend. None drops an empty class."""
+
+    def class_documents(self) -> list[int]: ...
+    def class_weights(self) -> list[float]: ...
+    def feature_count(self, pruning: _Pruning) -> int: ...
+    def features(self, pruning: _Pruning) -> list[str]:
+        """The features that pruning keeps, sorted."""
+
+    def idf(self, pruning: _Pruning) -> Idf: ...
+    def scorer(
+        self,
+        analyzer: Analyzer,
+        variant: str,
+        alpha: float,
+        pruning: _Pruning,
+        class_scales: list[float] | None,
+        priors: list[float] | None,
+        n_jobs: int | None,
+    ) -> Scorer:
+        """Derive weights. ``priors`` need not sum to 1, and None adds no prior."""
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        """The arrays that ``docs/model-file.md`` lists: 64 bits wide, but for the bytes."""
+
+    @staticmethod
+    def from_arrays(arrays: Mapping[str, NDArray[Any]], frequencies: bool) -> Counts: ...
+
+@final
+class Scorer:
+    """Scores with the counts as they were when it was made. Any thread may use it."""
+
+    def predict_one(self, text: str | bytes) -> int: ...
+    def predict(self, documents: Documents) -> NDArray[np.uint32]: ...
+    def score(
+        self,
+        documents: Documents,
+        output: Literal["joint", "log_probability", "probability"],
+        out: NDArray[np.float64],
+    ) -> None: ...

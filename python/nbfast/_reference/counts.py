@@ -1,0 +1,218 @@
+"""Counting. A count is an integer: a number of units of 2**-64, so that sums are exact."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._normalize import encode
+from .._text_options import AnalyzerOptions
+from . import text
+from .input import Documents
+from .scorer import ONE, Scorer
+
+if TYPE_CHECKING:
+    from .._native import _Pruning
+
+_NOT_COUNTED = "the model has not learned these rows, with these labels and weights"
+
+
+class Tallies(NamedTuple):
+    cells: Counter[tuple[str, int]]
+    occurrences: Counter[str]
+    frequencies: Counter[str]
+    documents: Counter[int]
+    weights: Counter[int]
+
+
+class Analyzer:
+    def __init__(self, options: AnalyzerOptions) -> None:
+        self.options = options
+
+    def features(self, document: str | bytes) -> list[str]:
+        return text.features(document, self.options)
+
+    def bag(self, document: str | bytes) -> Counter[str]:
+        features, buckets = self.features(document), self.options.n_features
+        return Counter(text.bucket(f, buckets) for f in features) if buckets else Counter(features)
+
+    def values(self, bag: Mapping[str, int], idf: Mapping[str, float] | None) -> dict[str, float]:
+        """What each feature is worth in a document."""
+        if self.options.weighting == "count":
+            return dict(bag)
+        if idf is None:
+            return dict.fromkeys(bag, 1)
+        sublinear = self.options.sublinear_tf
+        values = {
+            feature: (1 + math.log(n) if sublinear else n) * idf[feature]
+            for feature, n in bag.items()
+            if feature in idf
+        }
+        *_, squares = accumulate((value * value for value in values.values()), initial=0.0)
+        return {feature: value * (1 / math.sqrt(squares)) for feature, value in values.items()}
+
+    def count(
+        self,
+        documents: Documents,
+        codes: NDArray[np.uint32],
+        places: list[int],
+        class_count: int,
+        weights: NDArray[np.float64] | None,
+        idf: Mapping[str, float] | None,
+        n_jobs: int | None,
+    ) -> "Counts":
+        tallies = Tallies(Counter(), Counter(), Counter(), Counter(), Counter())
+        for row, document in enumerate(documents):
+            label, bag = places[codes[row]], self.bag(document)
+            weight = 1.0 if weights is None else float(weights[row])
+            unit = int(weight * ONE)
+            tallies.documents[label] += 1
+            tallies.weights[label] += unit
+            tallies.occurrences.update(bag)
+            if self.options.frequencies:
+                tallies.frequencies.update(bag.keys())
+            for feature, value in self.values(bag, idf).items():
+                count = value * unit if idf is None else value * weight * ONE
+                tallies.cells[feature, label] += int(count)
+        return Counts(tallies, class_count)
+
+
+class Counts:
+    """A change replaces `tallies`, which copies and scorers may share, and never alters it."""
+
+    def __init__(self, tallies: Tallies, class_count: int) -> None:
+        tallies = Tallies._make(+tally for tally in tallies)  # drops the zeros
+        masses: Counter[int] = Counter()
+        for (_, label), count in tallies.cells.items():
+            masses[label] += count
+        if max([*masses.values(), *tallies.weights.values(), 0]) >= 2**64 * ONE or (
+            max([*tallies.documents.values(), tallies.occurrences.total()]) >= 2**64
+        ):
+            raise ValueError("a count would pass the limit of 2**64; scale sample_weight down")
+        self.tallies, self.class_count = tallies, class_count
+
+    def copy(self) -> "Counts":
+        return Counts(self.tallies, self.class_count)
+
+    def add(self, other: "Counts") -> None:
+        total = Tallies._make(a + b for a, b in zip(self.tallies, other.tallies, strict=True))
+        self.tallies = Counts(total, self.class_count).tallies
+
+    def subtract(self, other: "Counts") -> None:
+        pairs = list(zip(self.tallies, other.tallies, strict=True))
+        rest = Tallies._make(ours - theirs for ours, theirs in pairs)
+        classes_with = Counter(feature for feature, _ in rest.cells)
+        frequencies = rest.frequencies if self.tallies.frequencies else rest.occurrences
+        if not (
+            all(theirs <= ours for ours, theirs in pairs)
+            and {*rest.weights, *(label for _, label in rest.cells)} <= rest.documents.keys()
+            and classes_with <= frequencies <= rest.occurrences
+            and frequencies.keys() == rest.occurrences.keys()
+        ):
+            raise ValueError(_NOT_COUNTED)
+        self.tallies = rest
+
+    def shrink_to_fit(self) -> None:
+        """Counters keep no spare room."""
+
+    def with_classes(self, places: list[Any], class_count: int) -> "Counts":
+        cells, occurrences, frequencies, *by_class = self.tallies
+        cells = Counter({(feature, places[c]): n for (feature, c), n in cells.items()})
+        documents, weights = (Counter({places[c]: n for c, n in old.items()}) for old in by_class)
+        return Counts(Tallies(cells, occurrences, frequencies, documents, weights), class_count)
+
+    def class_documents(self) -> list[int]:
+        return [self.tallies.documents[label] for label in range(self.class_count)]
+
+    def class_weights(self) -> list[float]:
+        return [self.tallies.weights[label] / ONE for label in range(self.class_count)]
+
+    def feature_count(self, pruning: "_Pruning") -> int:
+        return len(self.features(pruning))
+
+    def features(self, pruning: "_Pruning") -> list[str]:
+        limits, max_features, rank_by_frequency = pruning or (None, None, False)
+        _, occurrences, frequencies, *_ = self.tallies
+        kept = [f for f in occurrences if not limits or limits[0] <= frequencies[f] <= limits[1]]
+        ranks = frequencies if rank_by_frequency else occurrences
+        return sorted(sorted(kept, key=lambda f: (-ranks[f], f))[:max_features])
+
+    def idf(self, pruning: "_Pruning") -> dict[str, float]:
+        documents, frequencies = self.tallies.documents.total(), self.tallies.frequencies
+        return {
+            feature: math.log((1 + documents) / (1 + frequencies[feature])) + 1
+            for feature in self.features(pruning)
+        }
+
+    def scorer(
+        self,
+        analyzer: Analyzer,
+        variant: str,
+        alpha: float,
+        pruning: "_Pruning",
+        class_scales: list[float] | None,
+        priors: list[float] | None,
+        n_jobs: int | None,
+    ) -> Scorer:
+        vocabulary = set(self.features(pruning))
+        idf = self.idf(pruning) if analyzer.options.weighting == "tfidf" else None
+
+        def values(document: str | bytes) -> dict[str, float]:
+            known = {f: n for f, n in analyzer.bag(document).items() if f in vocabulary}
+            return analyzer.values(known, idf)
+
+        scales = class_scales or [1.0] * self.class_count
+        cells, weights = self.tallies.cells, self.tallies.weights
+        return Scorer(values, vocabulary, cells, weights, scales, variant, alpha, priors)
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        tallies, features = self.tallies, self.features(None)
+        cells = sorted(tallies.cells)
+        row_lengths = Counter(feature for feature, _ in cells)
+        weights = [tallies.weights[label] for label in range(self.class_count)]
+        lists = {
+            "feature_lengths": [len(encode(feature)) for feature in features],
+            "occurrences": [tallies.occurrences[feature] for feature in features],
+            "frequencies": [tallies.frequencies[f] for f in features if tallies.frequencies],
+            "row_lengths": [row_lengths[feature] for feature in features],
+            "cell_classes": [label for _, label in cells],
+            "cell_wholes": [tallies.cells[cell] // ONE for cell in cells],
+            "cell_fractions": [tallies.cells[cell] % ONE for cell in cells],
+            "class_documents": self.class_documents(),
+            "class_wholes": [weight // ONE for weight in weights],
+            "class_fractions": [weight % ONE for weight in weights],
+        }
+        return {
+            "feature_bytes": np.frombuffer(b"".join(map(encode, features)), np.uint8),
+            **{name: np.array(values, np.uint64) for name, values in lists.items()},
+        }
+
+    @staticmethod
+    def from_arrays(arrays: Mapping[str, NDArray[Any]], frequencies: bool) -> "Counts":
+        lists = {name: array.tolist() for name, array in arrays.items()}
+        data, edges = arrays["feature_bytes"].tobytes(), accumulate([0, *lists["feature_lengths"]])
+        features = [data[a:b].decode(errors="surrogatepass") for a, b in pairwise(edges)]
+        if len(set(features)) < len(features):
+            raise ValueError("a feature is listed twice")
+
+        def counts(name: str) -> list[int]:
+            parts = zip(lists[f"{name}_wholes"], lists[f"{name}_fractions"], strict=True)
+            return [whole * ONE + fraction for whole, fraction in parts]
+
+        def tally(keys: Any, values: list[int]) -> Counter[Any]:
+            return Counter(dict(zip(keys, values, strict=True)))
+
+        rows = [f for f, n in zip(features, lists["row_lengths"], strict=True) for _ in range(n)]
+        classes = range(len(lists["class_documents"]))
+        tallies = Tallies(
+            cells=tally(zip(rows, lists["cell_classes"], strict=True), counts("cell")),
+            occurrences=tally(features, lists["occurrences"]),
+            frequencies=tally(features, lists["frequencies"]) if frequencies else Counter(),
+            documents=tally(classes, lists["class_documents"]),
+            weights=tally(classes, counts("class")),
+        )
+        return Counts(tallies, len(classes))

@@ -1,0 +1,111 @@
+"""Reads labels and sample weights in step with the batches of X."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._columns import Column, column
+from ._labels import Classes, Label, as_label, check_same_kind, too_many_classes
+from ._limits import MAX_CLASSES, MAX_COUNT
+
+
+class Targets:
+    """``y`` and ``sample_weight``, for an X that has ``length`` rows (None for a stream).
+
+    `classes` starts as given and grows with the labels that are read. With ``allowed``, any label
+    outside it is an error.
+    """
+
+    __slots__ = ("_allowed", "_labels", "_weights", "classes")
+
+    def __init__(
+        self,
+        length: int | None,
+        y: object,
+        sample_weight: object,
+        classes: Classes,
+        allowed: Classes | None = None,
+    ) -> None:
+        self.classes = classes
+        self._allowed = allowed
+        self._labels = _open(y, "y", length)
+        self._weights = (
+            None if sample_weight is None else _open(sample_weight, "sample_weight", length)
+        )
+
+    def read(self, rows: int) -> tuple[NDArray[np.uint32], list[int], NDArray[np.float64] | None]:
+        """The next rows: codes, the place in `classes` of each code, and weights."""
+        first_row = self._labels.position
+        codes, distinct = self._labels.factorize(rows)
+        if len(codes) < rows:
+            raise _lengths_differ(f"at least {first_row + rows}", "y", self._labels.position)
+        known, kind = self.classes.places, self.classes.type
+        places = [known.get(label, -1) if type(label) is kind else -1 for label in distinct]
+        if -1 in places or self._allowed is not None:
+            labels = self._check(distinct, codes, first_row)
+            self.classes = self.classes.including(labels)
+            places = [self.classes.places[label] for label in labels]
+        return codes, places, None if self._weights is None else _read_weights(self._weights, rows)
+
+    def finish(self) -> None:
+        """Check that nothing is left, now that X has ended."""
+        for name, source in (("y", self._labels), ("sample_weight", self._weights)):
+            if source is not None and (rows := source.position) != source.length:
+                if source.values(1):
+                    raise _lengths_differ(rows, name, source.length or f"more than {rows}")
+
+    def _check(self, distinct: list[Any], codes: NDArray[np.uint32], first_row: int) -> list[Label]:
+        if len(distinct) > MAX_CLASSES:
+            raise too_many_classes()
+        labels: list[Label] = []
+        for code, value in enumerate(distinct):
+            try:
+                labels.append(label := as_label(value))
+                check_same_kind(label, (self.classes.labels or labels)[0])
+                if self._allowed is not None and label not in self._allowed.places:
+                    raise ValueError(f"the label {label!r} is not in classes ({self._allowed})")
+            except (TypeError, ValueError) as error:
+                row = first_row + int(np.argmax(codes == code))
+                raise type(error)(f"row {row} of y: {error}") from None
+        return labels
+
+
+def declared_classes(classes: object) -> Classes:
+    """The ``classes`` argument of ``partial_fit``."""
+    values = column(classes, "classes").values(MAX_CLASSES + 1)
+    try:
+        return Classes(map(as_label, values))
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"classes: {error}") from None
+
+
+def _open(source: object, name: str, length: int | None) -> Column:
+    opened = column(source, name)
+    if opened.length != length and length is not None and opened.length is not None:
+        raise _lengths_differ(length, name, opened.length)
+    return opened
+
+
+def _lengths_differ(rows: object, name: str, others: object) -> ValueError:
+    return ValueError(f"X has {rows} rows but {name} has {others}; they must have the same length")
+
+
+def _read_weights(source: Column, rows: int) -> NDArray[np.float64]:
+    first_row = source.position
+    try:
+        weights = source.numbers(rows)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"sample_weight must hold a number for each row: {error}") from None
+    if weights.ndim != 1:
+        raise ValueError("sample_weight must hold one number for each row")
+    if len(weights) < rows:
+        raise _lengths_differ(f"at least {first_row + rows}", "sample_weight", source.position)
+    valid = (weights >= 0) & (weights < MAX_COUNT)
+    if not valid.all():
+        at = int(np.argmin(valid))
+        raise ValueError(
+            f"row {first_row + at} of sample_weight is {weights[at]}; "
+            "a weight is at least 0 and below 2**64"
+        )
+    return weights

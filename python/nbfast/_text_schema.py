@@ -1,0 +1,145 @@
+"""How a column of text is read, counted and scored under one set of options."""
+
+import math
+from collections.abc import Iterable
+from functools import lru_cache
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from . import _backend
+from ._columns import Column, check_missing
+from ._decision import LiveOptions
+from ._normalize import as_str, encode, normalize
+from ._text_options import AnalyzerOptions, TextOptions
+
+if TYPE_CHECKING:
+    from ._native import Analyzer, Counts, Documents, Scorer, _Pruning
+
+
+@lru_cache(maxsize=16)
+def _analyzer(engine: ModuleType, options: AnalyzerOptions) -> "Analyzer":
+    """An analyzer remembers the characters it has met, so models with equal options share one."""
+    analyzer: Analyzer = engine.Analyzer(options)
+    return analyzer
+
+
+class TextSchema:
+    """Immutable, and shared by the models that are made from one another."""
+
+    def __init__(self, options: TextOptions) -> None:
+        self.options = options
+        self.tokenize = options.tokenizer if callable(options.tokenizer) else None
+        # Bernoulli sees only whether a feature is present, however that is weighted.
+        weighting = "binary" if options.variant == "bernoulli" else options.weighting
+        self.needs_idf = weighting == "tfidf"
+        self._limits_frequency = repr((options.min_df, options.max_df)) != "(1, 1.0)"
+        self._ranks_by_frequency = options.weighting == "binary" and bool(options.max_features)
+        self.frequencies = self.needs_idf or self._limits_frequency or self._ranks_by_frequency
+        self._prunes = self._limits_frequency or options.max_features is not None
+        stop_words = options.stop_words or ()
+        if options.tokenizer == "unicode":
+            rules = ("unicode", options.lowercase, options.strip_accents)
+            stop_words = tuple(normalize(word, *rules).strip() for word in stop_words)
+        self.analyzer = _analyzer(
+            _backend.engine,
+            AnalyzerOptions(
+                tokenizer="given" if callable(options.tokenizer) else options.tokenizer,
+                analyzer=options.analyzer,
+                ngram_range=options.ngram_range,
+                lowercase=options.lowercase,
+                strip_accents=options.strip_accents,
+                min_token_length=options.min_token_length,
+                stop_words=tuple(map(encode, stop_words)),
+                n_features=options.n_features,
+                weighting=weighting,
+                sublinear_tf=options.sublinear_tf,
+                frequencies=self.frequencies,
+            ),
+        )
+
+    def difference(self, other: "TextSchema") -> str | None:
+        """The first option in which two schemas differ, with both values."""
+        for name, ours, theirs in zip(
+            TextOptions._fields, self.options, other.options, strict=True
+        ):
+            # max_df=1 is not max_df=1.0.
+            if ours != theirs or type(ours) is not type(theirs):
+                return f"{name} ({ours!r:.60} and {theirs!r:.60})"
+        return None
+
+    def read(self, texts: Column, rows: int) -> "Documents":
+        """The next batch, of up to ``rows``. It is empty at the end."""
+        if self.tokenize is None:
+            return texts.documents(rows)
+        first_row = texts.position
+        values = texts.texts(min(rows, 1024))
+        documents = [self.document(text, row) for row, text in enumerate(values, first_row)]
+        return _backend.engine.Documents(documents, first_row, check_missing)
+
+    def document(self, text: object, row: int | None = None) -> str | bytes:
+        """One text as the engine takes it."""
+        if not isinstance(text, str | bytes):
+            check_missing(text, row)
+            return ""
+        if self.tokenize is None:
+            return text
+        options = self.options
+        text = normalize(as_str(text), "sklearn", options.lowercase, options.strip_accents)
+        tokens: Any = self.tokenize(text)
+        if isinstance(tokens, Iterable) and not isinstance(tokens, str):
+            tokens = list(tokens)
+            if all(isinstance(token, str) for token in tokens):
+                return b"\xff".join([*map(encode, tokens), b""])
+        where = "" if row is None else f" for row {row}"
+        raise TypeError(f"tokenizer must return a list of str, but gave {tokens!r:.80}{where}")
+
+    def pruning(self, counts: "Counts") -> "_Pruning":
+        if not self._prunes:
+            return None
+        options, frequency = self.options, None
+        if self._limits_frequency:
+            documents = sum(counts.class_documents())
+            least, most = (
+                limit if isinstance(limit, int) else limit * documents
+                for limit in (options.min_df, options.max_df)
+            )
+            frequency = math.ceil(least), math.floor(most)
+        return frequency, options.max_features, self._ranks_by_frequency
+
+    def scorer(
+        self, counts: "Counts", live: LiveOptions, scales: list[float] | None, priors: list[float]
+    ) -> "Scorer":
+        variant = self.options.variant
+        no_prior = variant == "complement" and live.priors is None
+        return counts.scorer(
+            self.analyzer,
+            variant,
+            live.alpha,
+            self.pruning(counts),
+            scales,
+            None if no_prior else priors,
+            live.n_jobs,
+        )
+
+    def check_fitted(self, counts: "Counts") -> None:
+        """Refuse the result of a ``fit`` that could tell no document from another."""
+        options = self.options
+        if counts.feature_count(None) == 0:
+            raise ValueError(
+                "the texts have no tokens to learn from: they are empty, or hold only "
+                f"punctuation, stop words, words shorter than min_token_length="
+                f"{options.min_token_length}, or too few for ngram_range={options.ngram_range}"
+            )
+        if self._limits_frequency and counts.feature_count(self.pruning(counts)) == 0:
+            raise ValueError(
+                f"min_df={options.min_df} and max_df={options.max_df} leave no features; "
+                "lower min_df or raise max_df"
+            )
+
+    def check_additive(self, call: str) -> None:
+        """Refuse ``call`` unless the counts of different rows simply add up."""
+        if self.needs_idf:
+            raise ValueError(
+                f"{call} is not possible with weighting='tfidf', whose weights depend on the whole "
+                "corpus; call fit on all rows, or use weighting='count' or 'binary'"
+            )
