@@ -62,10 +62,10 @@ class Column:
         """Like `values`, but stops short if that would take much memory."""
         return self.values(rows)
 
-    def documents(self, rows: int) -> "Documents":
-        """Like `texts`, for the engine."""
+    def documents(self, rows: int | None) -> "Documents":
+        """Like `texts`, for the engine. None is as many rows as make a good batch."""
         first_row = self.position
-        return _backend.engine.Documents(self.texts(rows), first_row, check_missing)
+        return _backend.engine.Documents(self.texts(rows or BATCH_ROWS), first_row, check_missing)
 
 
 class _Array(Column):
@@ -119,10 +119,12 @@ class _Arrow(Column):
     def texts(self, rows: int) -> list[Any]:
         return _take_bounded(self, rows)
 
-    def documents(self, rows: int) -> "Documents":
+    def documents(self, rows: int | None) -> "Documents":
         # What has a length is in memory already.
         size = BATCH_SIZE if self.length is None else sys.maxsize
-        documents: Documents = self.source.documents(rows, size, self.position, check_missing)
+        documents: Documents = self.source.documents(
+            rows or BATCH_ROWS, size, self.position, check_missing
+        )
         self.position += len(documents)
         return documents
 
@@ -183,7 +185,7 @@ def _unwrap(source: Any, name: str) -> Any:
     if polars is not None:
         if isinstance(source, polars.LazyFrame):
             raise TypeError(f"{name} is a LazyFrame; call collect() on it")
-        if isinstance(source, polars.Series) and source.dtype == polars.Object:
+        if isinstance(source, polars.Series) and source.dtype in (polars.Object, polars.Null):
             return source.to_list()
     if pandas is not None:
         if isinstance(source, pandas.Series | pandas.Index):

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ._columns import BATCH_ROWS, column
+from ._columns import column
 from ._labels import Classes
 from ._targets import Targets
 from ._text_schema import TextSchema
@@ -71,7 +71,7 @@ def count(
     total = None
     held = []
     while True:
-        documents = schema.read(texts, BATCH_ROWS)
+        documents = schema.read(texts)
         rows = len(documents)
         if rows == 0 and total is not None:
             break

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from unicodedata import category
 
 _INVISIBLE = re.compile("[\ufe00-\ufe0f\u0640\u064b-\u0652]")
 _UNIFIED = str.maketrans("\u200b\u064a\u0649\u0643", " \u06cc\u06cc\u06a9")
@@ -14,10 +15,6 @@ def as_str(text: str | bytes) -> str:
 def encode(text: str) -> bytes:
     """UTF-8, in which lone surrogates are allowed."""
     return text.encode(errors="surrogatepass")
-
-
-def category(character: str) -> str:
-    return unicodedata.category(character)
 
 
 def normalize(text: str, tokenizer: str, lowercase: bool, strip_accents: str | None) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._columns import BATCH_ROWS, Column, check_missing, column
+from ._columns import Column, check_missing, column
 from ._decision import Costs, LiveOptions
 from ._labels import Label
 from ._learned import Learned
@@ -38,7 +38,7 @@ class Predictor:
             None if live.costs or schema.tokenize else self._scorer.predict_one
         )
 
-    def _batches(self, texts: Column, rows: int) -> Iterator["Documents"]:
+    def _batches(self, texts: Column, rows: int | None = None) -> Iterator["Documents"]:
         while texts.position != texts.length and len(documents := self.schema.read(texts, rows)):
             yield documents
             del documents  # before the next batch is read
@@ -46,7 +46,7 @@ class Predictor:
     def decisions(self, texts: Column) -> Iterator[NDArray[np.integer[Any]]]:
         """The number of each row's predicted class, a batch at a time."""
         if self._costs is None:
-            return map(self._scorer.predict, self._batches(texts, BATCH_ROWS))
+            return map(self._scorer.predict, self._batches(texts))
         batches = self._batches(texts, max(1, _SCORES_PER_BATCH // len(self.labels)))
         return map(self._costs.decide, (self._score(batch, "probability") for batch in batches))
 
@@ -63,7 +63,7 @@ class Predictor:
     def scores(self, X: object, output: Output) -> NDArray[np.float64]:
         texts = column(X, "X")
         scores = np.empty((texts.length or 0, len(self.labels)))
-        for documents in self._batches(texts, BATCH_ROWS):
+        for documents in self._batches(texts):
             if texts.position > len(scores):
                 scores.resize((texts.position, len(self.labels)), refcheck=False)
             self._scorer.score(

@@ -67,12 +67,12 @@ class TextSchema:
                 return f"{name} ({ours!r:.60} and {theirs!r:.60})"
         return None
 
-    def read(self, texts: Column, rows: int) -> "Documents":
+    def read(self, texts: Column, rows: int | None = None) -> "Documents":
         """The next batch, of up to ``rows``. It is empty at the end."""
         if self.tokenize is None:
             return texts.documents(rows)
         first_row = texts.position
-        values = texts.texts(min(rows, 1024))
+        values = texts.texts(min(rows or 1024, 1024))
         documents = [self.document(text, row) for row, text in enumerate(values, first_row)]
         return _backend.engine.Documents(documents, first_row, check_missing)
 

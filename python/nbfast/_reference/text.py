@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from unicodedata import category
 
-from .._normalize import as_str, category, encode, normalize
+from .._normalize import as_str, encode, normalize
 from .._text_options import AnalyzerOptions
 
 #: Scripts written without spaces, by the size of their windows.

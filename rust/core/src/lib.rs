@@ -74,7 +74,7 @@ pub use pages::HugePages;
 pub use pruning::Pruning;
 pub use scorer::Scorer;
 pub use tally::{Counting, Idf, Samples};
-pub use text::{Analyzer, Repertoire, StripAccents, TextOptions, Tokenizer, Unit};
+pub use text::{Analyzer, Categories, StripAccents, TextOptions, Tokenizer, Unit};
 pub use threads::{Threads, available_cpus};
 pub use vocabulary::MAX_FEATURES;
 pub use weighting::Weighting;

@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 use nbfast_core::{
-    Arrays, Count, Counting, Model, Output, Pruning, Recipe, Repertoire, Samples, StripAccents,
+    Arrays, Categories, Count, Counting, Model, Output, Pruning, Recipe, Samples, StripAccents,
     TextOptions, Tokenizer, Unit, Variant, Weighting,
 };
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
@@ -24,22 +24,19 @@ fn choose<T: Copy>(name: &str, choices: &[(&str, T)]) -> PyResult<T> {
         .ok_or_else(|| PyValueError::new_err(format!("unknown option {name:?}")))
 }
 
-/// The characters that the running Python knows, which may be fewer than the core does.
-fn repertoire(py: Python) -> PyResult<Repertoire> {
-    static KNOWN: PyOnceLock<Repertoire> = PyOnceLock::new();
-    let known =
-        KNOWN.get_or_try_init(py, || {
-            let category = py.import("unicodedata")?.getattr("category")?;
-            // Past plane 3 there are no letters, and nothing that has case or decomposes.
-            let mut assigned = vec![false; 0x40000];
-            for c in '\0'..'\u{40000}' {
-                assigned[c as usize] = category.call1((c,))?.cast::<PyString>()? != "Cn";
-            }
-            PyResult::Ok(
-                Arc::new(move |c: char| assigned.get(c as usize) != Some(&false)) as Repertoire
-            )
-        });
-    known.cloned()
+/// The general categories in the running Python's Unicode database.
+fn categories(py: Python) -> PyResult<Categories> {
+    static CATEGORIES: PyOnceLock<Categories> = PyOnceLock::new();
+    let categories = CATEGORIES.get_or_try_init(py, || {
+        let category = py.import("unicodedata")?.getattr("category")?;
+        // Past plane 3 there are no letters, and the core's own data covers the rest.
+        let mut table = vec![*b"Cs"; 0x40000];
+        for c in '\0'..'\u{40000}' {
+            table[c as usize].copy_from_slice(category.call1((c,))?.extract::<&str>()?.as_bytes());
+        }
+        PyResult::Ok(Arc::new(move |c: char| *table.get(c as usize).unwrap_or(b"Co")) as Categories)
+    });
+    categories.cloned()
 }
 
 fn strings<'py, 'a>(
@@ -86,7 +83,7 @@ impl Analyzer {
         let text = TextOptions {
             tokenizer: match &*name("tokenizer")? {
                 "unicode" => Tokenizer::Unicode,
-                "sklearn" => Tokenizer::Sklearn(repertoire(py)?),
+                "sklearn" => Tokenizer::Sklearn(categories(py)?),
                 _ => Tokenizer::Given,
             },
             unit: choose(

@@ -16,7 +16,7 @@ use fearless_simd::Level;
 use self::ngrams::Ngrams;
 use self::normalize::Normalizer;
 use self::rules::Rules;
-pub use self::rules::{Repertoire, StripAccents, Tokenizer};
+pub use self::rules::{Categories, StripAccents, Tokenizer};
 use self::scan::Scan;
 use crate::buffer::Buffer;
 use crate::features::{Features, PADDING, Span};
@@ -191,8 +191,13 @@ impl Analyzer {
             }
             ngrams::join_tokens(text, &mut stages.units, &mut stages.joined);
         } else {
-            self.normalizer.run(self.level, document, &mut stages.normalizing, &mut stages.text)?;
-            if self.options.lowercase {
+            let contents = self.normalizer.run(
+                self.level,
+                document,
+                &mut stages.normalizing,
+                &mut stages.text,
+            )?;
+            if contents.needs_lowercasing() {
                 stages.text.make_ascii_lowercase();
             }
             let pad_words = self.options.unit == Unit::CharInWord;
@@ -217,14 +222,15 @@ impl Analyzer {
     /// Leaves the normalized text in `stages.text` and its tokens in `stages.units`.
     fn tokenize(&self, document: Document, stages: &mut Stages) -> Result<()> {
         let Stages { normalizing, text, units: tokens, spare, stop_ids, .. } = stages;
-        let TextOptions { lowercase, min_token_length, .. } = self.options;
+        let min_token_length = self.options.min_token_length;
         if let Tokenizer::Given = self.options.tokenizer {
             text.clear();
             text.extend(document.bytes());
             tokens::given(text, tokens);
         } else {
             let contents = self.normalizer.run(self.level, document, normalizing, text)?;
-            Scan { lowercase, skip_single: min_token_length > 1 }.run(self.level, text, tokens);
+            Scan { lowercase: contents.needs_lowercasing(), skip_single: min_token_length > 1 }
+                .run(self.level, text, tokens);
             tokens::refine(text.padded::<PADDING>(), contents, min_token_length, tokens, spare);
         }
         if !self.options.stop_words.is_empty() {

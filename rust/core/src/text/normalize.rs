@@ -24,13 +24,19 @@ const CLUSTER_LENGTH: usize = 4;
 const CLUSTERS: usize = 1 << 14;
 
 /// What a normalized text holds that splitting at separators does not settle.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Contents(u8);
 
 impl Contents {
     const NON_ASCII: u8 = 1;
     const MARK_OR_SYMBOL: u8 = 2;
     const UNSPACED: u8 = 4;
+    const CAPITALS: u8 = 8;
+
+    /// Whether ASCII letters are still to be lower-cased, which the scan does as it goes.
+    pub fn needs_lowercasing(self) -> bool {
+        self.0 & Self::CAPITALS != 0
+    }
 
     pub fn is_ascii(self) -> bool {
         self.0 & Self::NON_ASCII == 0
@@ -82,7 +88,7 @@ impl Normalizer {
         }
     }
 
-    /// Replaces `text` with the normalized document, as UTF-8. ASCII letters may keep their case.
+    /// Replaces `text` with the normalized document, as UTF-8.
     #[inline]
     pub fn run(
         &self,
@@ -96,7 +102,7 @@ impl Normalizer {
         match document {
             Document::Utf8(bytes) | Document::Latin1(bytes) if bytes.is_ascii() => {
                 text.extend(bytes);
-                Ok(Contents::default())
+                Ok(Contents(if self.rules.lowercase { Contents::CAPITALS } else { 0 }))
             }
             Document::Utf8(bytes) => self.transcode(decoder.decode(level, bytes), clusters, text),
             Document::Latin1(units) => self.transcode(units, clusters, text),
@@ -124,7 +130,11 @@ impl Normalizer {
             if let Some(step) = units[at..].first_chunk::<STEP>()
                 && step.iter().fold(0, |bits, &unit| bits | unit.into()) < 0x80
             {
-                text.extend(&step.map(|unit| unit.into() as u8));
+                let mut bytes = step.map(|unit| unit.into() as u8);
+                if self.rules.lowercase {
+                    bytes.make_ascii_lowercase();
+                }
+                text.extend(&bytes);
                 (at, last_length) = (at + STEP, 1);
                 continue;
             }

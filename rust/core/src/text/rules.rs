@@ -10,8 +10,8 @@ use icu_normalizer::{ComposingNormalizer, DecomposingNormalizer};
 use icu_properties::props::{CaseIgnorable, Cased, GeneralCategory, GeneralCategoryGroup};
 use icu_properties::{CodePointMapData, CodePointSetData};
 
-/// Whether some version of Unicode has assigned a character.
-pub type Repertoire = Arc<dyn Fn(char) -> bool + Send + Sync>;
+/// The general category, such as `*b"Lu"`, that some version of Unicode gives each character.
+pub type Categories = Arc<dyn Fn(char) -> [u8; 2] + Send + Sync>;
 
 /// How text is cut into tokens.
 #[derive(Clone)]
@@ -19,9 +19,9 @@ pub enum Tokenizer {
     /// scikit-learn's tokens on ASCII; elsewhere NFKC, case folding, marks kept in their words, and
     /// windows over scripts written without spaces.
     Unicode,
-    /// Python's `str.lower` and `\w+`. Characters outside the repertoire, which is that of the
-    /// Python to be matched, have no properties.
-    Sklearn(Repertoire),
+    /// Python's `str.lower` and `\w+`, given the categories of the Python to be matched, whose
+    /// Unicode may be older than this crate's.
+    Sklearn(Categories),
     /// The caller has tokenized: a document is bytes, each token UTF-8 followed by the byte 0xFF.
     Given,
 }
@@ -88,7 +88,7 @@ impl Rules {
 
     fn knows(&self, c: char) -> bool {
         match &self.tokenizer {
-            Tokenizer::Sklearn(assigned) => assigned(c),
+            Tokenizer::Sklearn(category) => category(c) != *b"Cn",
             _ => true,
         }
     }
@@ -115,19 +115,26 @@ impl Rules {
         self.meets_cased(before) && !self.meets_cased(after)
     }
 
+    /// Whether the first of `units` that case does not ignore is cased.
     fn meets_cased(&self, units: impl Iterator<Item = u32>) -> bool {
-        let ignorable = CodePointSetData::new::<CaseIgnorable>();
+        let Tokenizer::Sklearn(category) = &self.tokenizer else { return false };
+        // A few characters have lost one of these properties by moving to another category.
+        let is_ignorable =
+            |c| CodePointSetData::new::<CaseIgnorable>().contains(c) || category(c) == *b"Mn";
+        let is_cased = |c| CodePointSetData::new::<Cased>().contains(c) || category(c) == *b"Ll";
         units
             .map(|unit| char::from_u32(unit).filter(|&c| self.knows(c)))
-            .find(|c| !c.is_some_and(|c| ignorable.contains(c)))
+            .find(|c| !c.is_some_and(is_ignorable))
             .flatten()
-            .is_some_and(|c| CodePointSetData::new::<Cased>().contains(c))
+            .is_some_and(is_cased)
     }
 
     pub fn role(&self, c: char) -> Role {
-        match (&self.tokenizer, unicode_role(c.into())) {
-            (Tokenizer::Unicode, role) => role,
-            (_, Role::Word | Role::Unspaced(_)) if self.knows(c) => Role::Word,
+        match &self.tokenizer {
+            Tokenizer::Sklearn(category) if c == '_' || b"LN".contains(&category(c)[0]) => {
+                Role::Word
+            }
+            Tokenizer::Unicode => unicode_role(c.into()),
             _ => Role::Separator,
         }
     }

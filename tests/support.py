@@ -1,0 +1,86 @@
+"""Models, corpora and comparisons that several test files use."""
+
+import random
+import subprocess
+import sys
+import tempfile
+import textwrap
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
+from sklearn.pipeline import make_pipeline
+
+from nbfast import TextClassifier, _backend, _native, _reference
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(__file__).parent / "data"
+BACKENDS = {"rust": _native, "python": _reference}
+
+TEXTS = ["late parcel", "refund invoice", "refund charge"]
+LABELS = ["ship", "bill", "bill"]
+
+
+@contextmanager
+def using(backend):
+    with mock.patch.object(_backend, "engine", BACKENDS[backend]):
+        yield
+
+
+def tickets(**options):
+    return TextClassifier(**options).fit(TEXTS, LABELS)
+
+
+def corpus(rows, classes=3, words=30, vocabulary=5000, seed=0):
+    """Zipf-shaped texts, in which each class favours some words."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(classes, size=rows)
+    ranks = rng.zipf(1.3, size=(rows, words))
+    ids = (ranks + labels[:, None] * (ranks % 3 == 0)) % vocabulary
+    spell = random.Random(0)
+    names = ["".join(spell.choices("abcdefgé", k=2 + n % 19)) for n in range(vocabulary)]
+    return [" ".join(names[n] for n in row) for row in ids.tolist()], labels.tolist()
+
+
+def file_bytes(model):
+    """The saved model, which holds all that it has learned."""
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder) / "model.nb")
+        return path.read_bytes()
+
+
+def assert_close(actual, expected):
+    """Within 1e-9: absolute, or relative where that is larger."""
+    np.testing.assert_allclose(actual, expected, rtol=5e-10, atol=5e-10)
+
+
+def sklearn_pipeline(
+    variant="multinomial", alpha=1.0, weighting="count", min_token_length=2, **options
+):
+    """What ``TextClassifier(tokenizer="sklearn")`` with these options must equal."""
+    if options.get("analyzer", "word") == "word":
+        pattern = rf"(?u)\b\w{{{min_token_length},}}\b"
+        options["token_pattern"] = None if "tokenizer" in options else pattern
+    else:
+        options.pop("stop_words", None)
+    if weighting == "tfidf":
+        vectorizer = TfidfVectorizer(**options)
+    else:
+        vectorizer = CountVectorizer(binary=weighting == "binary", **options)
+    kinds = {"multinomial": MultinomialNB, "complement": ComplementNB, "bernoulli": BernoulliNB}
+    return make_pipeline(vectorizer, kinds[variant](alpha=alpha))
+
+
+def run_python(code, *args, **options):
+    """Run a script in a new interpreter, and return the finished process."""
+    command = [sys.executable, "-c", textwrap.dedent(code), *map(str, args)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+def output_of(code, *args, **options):
+    done = run_python(code, *args, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()

@@ -1,0 +1,58 @@
+"""Real corpora, from the folder that NBFAST_DATA names. `docs/benchmarks.md` describes it."""
+
+import gzip
+import json
+import os
+from pathlib import Path
+
+import pytest
+from support import assert_close, file_bytes, sklearn_pipeline
+
+from nbfast import TextClassifier
+
+CORPORA = [
+    "20newsgroups",
+    "ag_news_subset",
+    "banking77",
+    "fa_sentipers",
+    "imdb",
+    "sms_spam",
+    "tr_ttc3600",
+    "zh_chnsenticorp_hotel",
+]
+
+
+def split(name, part):
+    folder = os.environ.get("NBFAST_DATA")
+    if not folder or not (path := Path(folder, f"{name}.{part}.jsonl.gz")).exists():
+        pytest.skip(f"NBFAST_DATA does not name a folder with {name}")
+    with gzip.open(path) as lines:
+        rows = [json.loads(line) for line in lines]
+    return [row["text"] for row in rows], [row["label"] for row in rows]
+
+
+@pytest.mark.parametrize("name", CORPORA)
+def test_labels_and_probabilities_are_scikit_learns(name):
+    train, (texts, _) = split(name, "train"), split(name, "test")
+    ours, theirs = TextClassifier(tokenizer="sklearn").fit(*train), sklearn_pipeline().fit(*train)
+    matrix = theirs[0].transform(texts)
+    assert list(ours.predict(texts)) == list(theirs[-1].predict(matrix))
+    assert_close(ours.predict_log_proba(texts), theirs[-1].predict_log_proba(matrix))
+
+
+@pytest.mark.parametrize(
+    ("name", "accuracy"),
+    [
+        ("20newsgroups", 0.7728),
+        ("tr_ttc3600", 0.9361),
+        ("fa_sentipers", 0.5593),
+        ("zh_chnsenticorp_hotel", 0.8668),
+    ],
+)
+def test_accuracy_with_the_defaults(name, accuracy):
+    model = TextClassifier().fit(*split(name, "train"))
+    assert round(model.score(*split(name, "test")), 4) == accuracy
+
+
+def test_the_20newsgroups_model_file_is_under_4_mb():
+    assert len(file_bytes(TextClassifier().fit(*split("20newsgroups", "train")))) < 4e6
