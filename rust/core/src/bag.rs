@@ -21,6 +21,7 @@ impl Bag {
         let counts = &mut self.counts[..];
         // Never being at zero keeps the unknown id off the list.
         counts[UNKNOWN as usize] = 1;
+        ids.iter().for_each(|&id| crate::cache::prefetch_at(counts, id as usize));
         let room = self.ids.room(ids.len());
         let mut new = 0;
         for &id in ids {

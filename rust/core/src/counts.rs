@@ -1,5 +1,6 @@
 //! Counts: all that a model has learned. They add up, and can be subtracted again.
 
+use crate::cache::prefetch_at;
 use crate::features::BLOCK;
 use crate::rows::{MAX_ITEMS, Rows};
 use crate::threads::Pulse;
@@ -157,14 +158,21 @@ impl Counts {
             self.vocabulary.intern_all(Members(&other.vocabulary, theirs), ours)?;
             self.extend_to_vocabulary();
             self.forgotten += self.vocabulary.id_limit() - old_limit;
+            ours.iter().for_each(|&id| prefetch_at(&self.occurrences, id as usize));
+            self.cells.prefetch(ours);
             for (&id, &from) in ours.iter().zip(theirs) {
                 self.forgotten -= usize::from(self.occurrences[id as usize] == 0);
                 self.occurrences[id as usize] += other.occurrences[from as usize];
                 if let (Some(ours), Some(theirs)) = (&mut self.frequencies, &other.frequencies) {
                     ours[id as usize] += theirs[from as usize];
                 }
-                add_rows(self.cells.row(id), other.cells.row(from), &mut row);
-                self.cells.set(id, &row);
+                let (left, right) = (self.cells.row(id), other.cells.row(from));
+                if left.is_empty() {
+                    self.cells.set(id, right);
+                } else {
+                    add_rows(left, right, &mut row);
+                    self.cells.set(id, &row);
+                }
             }
             changed(ours);
             pulse.beat(32 * BLOCK)?;

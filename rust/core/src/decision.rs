@@ -1,5 +1,9 @@
 //! From the joint log-probabilities of a row to what the caller asked for.
 
+use std::hint::select_unpredictable;
+
+use fearless_simd::{Level, dispatch, f64x8, prelude::*};
+
 /// A form of scores, with one value per class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Output {
@@ -37,9 +41,24 @@ impl Output {
 /// The first class with the highest score.
 #[inline(always)]
 pub(crate) fn best(scores: &[f64]) -> usize {
-    let (mut best, mut top) = (0, scores[0]);
-    for (class, &score) in scores.iter().enumerate().skip(1) {
-        (best, top) = std::hint::select_unpredictable(score > top, (class, score), (best, top));
+    if scores.len() < 16 {
+        let (mut best, mut top) = (0, scores[0]);
+        for (class, &score) in scores.iter().enumerate().skip(1) {
+            (best, top) = select_unpredictable(score > top, (class, score), (best, top));
+        }
+        return best;
     }
-    best
+    dispatch!(Level::new(), simd => best_of_many(simd, scores))
+}
+
+#[inline(always)]
+fn best_of_many<S: Simd>(simd: S, scores: &[f64]) -> usize {
+    // The last vector overlaps the one before it, in place of a loop over the rest.
+    let starts = (0..scores.len()).step_by(8).map(|start| start.min(scores.len() - 8));
+    let load = |start: usize| f64x8::from_slice(simd, &scores[start..start + 8]);
+    let top = starts.clone().fold(load(0), |top, start| top.max(load(start))).reduce_max();
+    starts.rev().fold(0, |best, start| {
+        let equal = load(start).simd_eq(top).to_bitmask();
+        select_unpredictable(equal == 0, best, start + equal.trailing_zeros() as usize)
+    })
 }

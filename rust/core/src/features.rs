@@ -41,3 +41,30 @@ pub(crate) fn window(text: &[u8], start: u32) -> &[u8; PADDING] {
     let start = start as usize;
     text[start..start + PADDING].try_into().expect("the slice has this length")
 }
+
+/// Some positions in a block, gathered without a branch.
+pub(crate) struct Positions {
+    positions: [u8; BLOCK],
+    len: usize,
+}
+
+impl Default for Positions {
+    #[inline(always)]
+    fn default() -> Self {
+        Self { positions: [0; BLOCK], len: 0 }
+    }
+}
+
+impl Positions {
+    #[inline(always)]
+    pub fn push_if(&mut self, position: usize, wanted: bool) {
+        const { assert!(BLOCK <= 256) };
+        self.positions[self.len % BLOCK] = position as u8;
+        self.len += usize::from(wanted);
+    }
+
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = usize> {
+        self.positions[..self.len].iter().map(|&position| position.into())
+    }
+}

@@ -43,11 +43,16 @@ impl Key {
     #[inline]
     pub fn of(feature: &[u8]) -> Self {
         if feature.len() > SHORT {
-            return Self::from_halves(SEEDS.long.hash_one(feature), LONG_MARK);
+            return Self::of_long(feature);
         }
         let mut padded = [0xFF; SHORT];
         padded[..feature.len()].copy_from_slice(feature);
         Self(padded)
+    }
+
+    #[inline(never)]
+    pub fn of_long(feature: &[u8]) -> Self {
+        Self::from_halves(SEEDS.long.hash_one(feature), LONG_MARK)
     }
 
     #[inline(always)]
@@ -66,7 +71,7 @@ impl Key {
         self.halves().1 >> 56 == LONG_MARK >> 56
     }
 
-    /// Where the bytes of a long feature are kept.
+    /// Where the bytes of a long feature are kept. Never zero.
     pub fn place(self) -> usize {
         (self.halves().1 ^ LONG_MARK) as usize
     }
@@ -85,18 +90,11 @@ impl Key {
     pub fn bytes(&self) -> &[u8] {
         &self.0[..SHORT - u128::from_le_bytes(self.0).leading_ones() as usize / 8]
     }
-
-    /// Nonzero if the keys differ.
-    #[inline(always)]
-    pub fn difference(self, other: Self) -> u64 {
-        let ((a, b), (c, d)) = (self.halves(), other.halves());
-        (a ^ c) | (b ^ d)
-    }
 }
 
 /// Hashes keys, differently in each process so that no input can be made to collide.
 #[derive(Clone, Copy)]
-pub(crate) struct Hasher(u64, u64);
+pub(crate) struct Hasher([u32; 4]);
 
 struct Seeds {
     short: Hasher,
@@ -105,7 +103,10 @@ struct Seeds {
 
 static SEEDS: LazyLock<Seeds> = LazyLock::new(|| {
     let random = std::hash::RandomState::new();
-    Seeds { short: Hasher(random.hash_one(0), random.hash_one(1)), long: RandomState::default() }
+    Seeds {
+        short: Hasher([0, 1, 2, 3].map(|n| random.hash_one(n) as u32)),
+        long: RandomState::default(),
+    }
 });
 
 impl Default for Hasher {
@@ -115,11 +116,14 @@ impl Default for Hasher {
 }
 
 impl Hasher {
-    /// The hash of an unplaced key: one multiplication, folded.
+    /// The hash of an unplaced key. It takes only 32-bit multiplications, which every instruction
+    /// set has for vectors, so a loop over keys hashes many at once.
     #[inline(always)]
     pub fn hash(self, key: Key) -> u32 {
-        let (low, high) = key.halves();
-        let product = u128::from(low ^ self.0) * u128::from(high ^ self.1);
-        (((product >> 64) as u64 ^ product as u64) >> 32) as u32 ^ (product >> 64) as u32
+        let words: [u32; 4] = bytemuck::cast(key.0);
+        let word = |at: usize| u64::from(words[at] ^ self.0[at]);
+        let sum = (word(0) * word(1)).wrapping_add(word(2) * word(3));
+        let mixed = ((sum >> 32) as u32 ^ sum as u32).wrapping_mul(0x9E37_79B1);
+        mixed ^ mixed >> 15
     }
 }

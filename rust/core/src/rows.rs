@@ -1,5 +1,6 @@
 //! A sparse matrix with a row per feature, whose rows can be replaced one at a time.
 
+use crate::cache::prefetch_at;
 use crate::{Error, Result};
 
 /// Where a row's items lie.
@@ -76,6 +77,15 @@ impl<T: Copy + bytemuck::Zeroable> Rows<T> {
     #[inline(always)]
     pub fn row(&self, row: u32) -> &[T] {
         &self.items[self.extents[row as usize].range()]
+    }
+
+    /// Starts loading some rows.
+    #[inline]
+    pub fn prefetch(&self, rows: &[u32]) {
+        rows.iter().for_each(|&row| prefetch_at(&self.extents, row as usize));
+        for &row in rows {
+            prefetch_at(&self.items, self.extents[row as usize].start as usize);
+        }
     }
 
     /// Every item, and some that no row owns any more.

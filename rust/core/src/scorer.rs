@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use fearless_simd::{Level, dispatch};
+
 use crate::decision::best;
 use crate::likelihood::Likelihood;
 use crate::scratch::{self, Scratch};
@@ -179,11 +181,16 @@ impl Scorer {
             }
         }
         let scores = &mut scores[..self.class_count()];
-        for ((score, per_token), offset) in
-            scores.iter_mut().zip(&likelihood.per_token).zip(&self.offsets)
-        {
-            *score = (*score + totals.known * per_token + totals.shared) * scale + offset;
-        }
+        let terms = likelihood.per_token.iter().zip(&self.offsets);
+        let finish = std::convert::identity(
+            #[inline(always)]
+            || {
+                for (score, (per_token, offset)) in scores.iter_mut().zip(terms) {
+                    *score = (*score + totals.known * per_token + totals.shared) * scale + offset;
+                }
+            },
+        );
+        dispatch!(Level::new(), _ => finish());
         Ok(scores)
     }
 }

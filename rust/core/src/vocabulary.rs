@@ -6,12 +6,15 @@
 //! comparison confirms it. A block of features goes through in stages (hash all, pick all, confirm
 //! all), so that its cache misses overlap, and neither a hit nor a miss takes a branch.
 
+#![allow(unsafe_code)]
+
 use std::hint::select_unpredictable;
+use std::mem::MaybeUninit;
 
 use fearless_simd::{Level, dispatch, prelude::*, u32x8};
 
-use crate::cache::{prefetch, prefetch_at};
-use crate::features::{BLOCK, Features, window};
+use crate::cache::prefetch_at;
+use crate::features::{BLOCK, Features, Positions, window};
 use crate::key::{Hasher, Key, SHORT};
 use crate::{Error, Result};
 
@@ -24,6 +27,8 @@ pub const MAX_FEATURES: usize = 1 << 30;
 const SLOTS: usize = 8;
 /// The table grows when it has this many features per bucket.
 const LOAD: usize = 5;
+/// Buckets of up to this many bytes stay in the cache, and are not worth prefetching.
+const CACHED: usize = 256 << 10;
 
 /// Filled from the front. Zero is an empty slot.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
@@ -47,12 +52,22 @@ pub(crate) trait Queries: Copy {
     fn bytes(&self, index: usize) -> &[u8];
     /// Each one's key, and whether it is long, in which case the key means nothing.
     fn keys(&self, from: usize) -> impl Iterator<Item = (Key, bool)>;
+
+    #[inline(always)]
+    fn any_long(&self, range: std::ops::Range<usize>) -> bool {
+        self.keys(range.start).take(range.len()).any(|(_, is_long)| is_long)
+    }
 }
 
 impl Queries for Features<'_> {
     #[inline(always)]
     fn bytes(&self, index: usize) -> &[u8] {
         self.get(index)
+    }
+
+    #[inline(always)]
+    fn any_long(&self, range: std::ops::Range<usize>) -> bool {
+        self.spans[range].iter().fold(0, |most, [start, end]| most.max(end - start)) > SHORT as u32
     }
 
     #[inline(always)]
@@ -101,14 +116,14 @@ impl Vocabulary {
         self.keys.len()
     }
 
+    #[inline]
     pub fn feature(&self, id: u32) -> &[u8] {
         let key = &self.keys[id as usize];
         if !key.is_long() {
             return key.bytes();
         }
-        let (length, bytes) =
-            self.long[key.place()..].split_first_chunk().expect("a length is stored");
-        &bytes[..u32::from_ne_bytes(*length) as usize]
+        let (before, bytes) = self.long.split_at(key.place());
+        &bytes[..u32::from_ne_bytes(*before.last_chunk().expect("a length is stored")) as usize]
     }
 
     /// Fills `ids`, which is as long as `queries`.
@@ -143,40 +158,63 @@ impl Vocabulary {
     fn find_block<S: Simd>(&self, simd: S, queries: impl Queries, from: usize, ids: &mut [u32]) {
         let (buckets, keys, hasher) = (&self.buckets[..], &self.keys[..], self.hasher);
         let (bucket_mask, id_mask) = (buckets.len() - 1, self.id_mask());
-        // `ids` holds the hashes, then the candidates, then the answers.
-        for (index, (hash, (mut key, is_long))) in
-            ids.iter_mut().zip(queries.keys(from)).enumerate()
-        {
-            if is_long {
-                key = Key::of(queries.bytes(from + index));
-            }
-            *hash = hasher.hash(key);
-            prefetch(&buckets[*hash as usize & bucket_mask]);
+
+        // Make the keys.
+        let mut wanted = [MaybeUninit::uninit(); BLOCK];
+        let mut written = 0;
+        for (slot, (key, _)) in wanted[..ids.len()].iter_mut().zip(queries.keys(from)) {
+            slot.write(key);
+            written += 1;
         }
+        // SAFETY: these have just been written. Clearing all first would slow short texts down.
+        let wanted = unsafe { &mut *(&raw mut wanted[..written] as *mut [Key]) };
+        if queries.any_long(from..from + written) {
+            let mut long = Positions::default();
+            for (at, (_, is_long)) in (0..written).zip(queries.keys(from)) {
+                long.push_if(at, is_long);
+            }
+            long.iter().for_each(|at| wanted[at] = Key::of_long(queries.bytes(from + at)));
+        }
+
+        // Hash. `ids` holds the hashes, then the candidates, then the answers.
+        for (hash, &key) in ids.iter_mut().zip(&*wanted) {
+            *hash = hasher.hash(key);
+        }
+        if size_of_val(buckets) > CACHED {
+            ids.iter().for_each(|&hash| prefetch_at(buckets, hash as usize & bucket_mask));
+        }
+
+        // Pick. With no match, take the last slot. If it is empty the feature is unknown, and if
+        // the bucket is full the wrong key there leads to the full search.
         for id in ids.iter_mut() {
             let bucket = &buckets[*id as usize & bucket_mask].0;
             let matches = (u32x8::from_slice(simd, bucket) ^ *id).simd_le(id_mask).to_bitmask();
-            // With no match, take the last slot. If it is empty the feature is unknown, and if the
-            // bucket is full the wrong key there leads to the full search.
-            *id = bucket[(matches as u8 | 0x80).trailing_zeros() as usize] & id_mask;
+            *id = bucket[(matches as u32 | 0x80).trailing_zeros() as usize] & id_mask;
             prefetch_at(keys, *id as usize);
         }
-        for (index, (id, (key, is_long))) in ids.iter_mut().zip(queries.keys(from)).enumerate() {
-            let doubt = keys[*id as usize].difference(key) | u64::from(is_long);
-            if select_unpredictable(*id == UNKNOWN, 0, doubt) != 0 {
-                *id = self.settle(*id, queries.bytes(from + index));
+
+        // Confirm. A long feature is always in doubt, since its stored key has a place.
+        let (mut unequal, mut doubts) = (Positions::default(), Positions::default());
+        for (at, (&id, &key)) in ids.iter().zip(&*wanted).enumerate() {
+            unequal.push_if(at, keys[id as usize] != key);
+        }
+        for at in unequal.iter() {
+            doubts.push_if(at, ids[at] != UNKNOWN);
+            let key = keys[ids[at] as usize];
+            prefetch_at(&self.long, select_unpredictable(key.is_long(), key.place(), 0));
+        }
+        for at in doubts.iter() {
+            let bytes = || queries.bytes(from + at);
+            if !self.is(ids[at], wanted[at], bytes) {
+                ids[at] = self.search(simd, wanted[at], bytes).unwrap_or(UNKNOWN);
             }
         }
     }
 
-    /// Finds a feature that is long, or whose candidate has another key.
-    #[inline(never)]
-    fn settle(&self, candidate: u32, feature: &[u8]) -> u32 {
-        if feature.len() > SHORT && self.feature(candidate) == feature {
-            return candidate;
-        }
-        dispatch!(self.level, simd => self.search(simd, Key::of(feature), || feature))
-            .unwrap_or(UNKNOWN)
+    /// Whether `id` is that of the feature with this unplaced key and these bytes.
+    #[inline(always)]
+    fn is<'a>(&self, id: u32, key: Key, bytes: impl Fn() -> &'a [u8]) -> bool {
+        self.keys[id as usize].unplaced() == key && (!key.is_long() || self.feature(id) == bytes())
     }
 
     /// The id of a feature, or else the bucket and slot where it would go.
@@ -196,9 +234,7 @@ impl Vocabulary {
             let mut matches = (entries ^ hash).simd_le(id_mask).to_bitmask() & !empty;
             while matches != 0 {
                 let id = self.buckets[at].0[matches.trailing_zeros() as usize] & id_mask;
-                if self.keys[id as usize].unplaced() == key
-                    && (!key.is_long() || self.feature(id) == bytes())
-                {
+                if self.is(id, key, &bytes) {
                     return Ok(id);
                 }
                 matches &= matches - 1;
@@ -227,7 +263,7 @@ impl Vocabulary {
                 let bit = unknown.trailing_zeros() as usize;
                 let index = block * 64 + bit;
                 let (key, is_long) = queries.keys(index).next().expect("a query for each id");
-                let key = if is_long { Key::of(queries.bytes(index)) } else { key };
+                let key = if is_long { Key::of_long(queries.bytes(index)) } else { key };
                 ids[bit] = self.insert(simd, key, || queries.bytes(index));
                 unknown &= unknown - 1;
             }
@@ -244,8 +280,8 @@ impl Vocabulary {
                 let id = self.keys.len() as u32;
                 self.buckets[bucket].0[slot] = self.hasher.hash(key) & !self.id_mask() | id;
                 if key.is_long() {
-                    key = key.placed(self.long.len());
                     self.long.extend((bytes().len() as u32).to_ne_bytes());
+                    key = key.placed(self.long.len());
                     self.long.extend(bytes());
                 }
                 self.keys.push(key);

@@ -118,7 +118,11 @@ impl Weights {
 
     fn extend_dense_to(&mut self, rows: usize) {
         self.dense_rows = rows;
-        self.dense.resize((rows * self.stride).div_ceil(8), Line([0.0; 8]));
+        let lines = (rows * self.stride).div_ceil(8);
+        if self.dense.is_empty() {
+            self.dense = bytemuck::zeroed_vec(lines);
+        }
+        self.dense.resize(lines, Line([0.0; 8]));
     }
 
     /// Whether replaced rows take more memory than the table would if it were built again.
@@ -156,7 +160,12 @@ impl Weights {
         }
         let row = &mut bytemuck::cast_slice_mut::<_, f64>(&mut self.dense)[row * self.stride..]
             [..self.stride];
-        row.fill(0.0);
+        // With a known length, this is one store and not a call.
+        match self.stride {
+            2 => row[..2].fill(0.0),
+            4 => row[..4].fill(0.0),
+            _ => row.fill(0.0),
+        }
         for entry in entries {
             row[entry.class as usize] = entry.weight;
         }
