@@ -1,6 +1,7 @@
 //! A bag of words: how often each feature id has come since the bag was last emptied.
 
 use crate::buffer::Buffer;
+use crate::cache::prefetch_each;
 use crate::vocabulary::UNKNOWN;
 
 #[derive(Default)]
@@ -21,7 +22,7 @@ impl Bag {
         let counts = &mut self.counts[..];
         // Never being at zero keeps the unknown id off the list.
         counts[UNKNOWN as usize] = 1;
-        ids.iter().for_each(|&id| crate::cache::prefetch_at(counts, id as usize));
+        prefetch_each(counts, ids);
         let room = self.ids.room(ids.len());
         let mut new = 0;
         for &id in ids {

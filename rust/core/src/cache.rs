@@ -1,9 +1,12 @@
 //! Hints to the CPU's cache.
 #![allow(unsafe_code)]
 
+/// An array of up to this many bytes stays in the cache, and is not worth prefetching.
+pub(crate) const CACHED: usize = 256 << 10;
+
 /// Starts loading the cache line at `address`, which need not be valid.
 #[inline(always)]
-pub(crate) fn prefetch_address<T>(address: *const T) {
+fn prefetch_address<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch never faults.
     unsafe {
@@ -29,4 +32,12 @@ pub(crate) fn prefetch<T>(item: &T) {
 #[inline(always)]
 pub(crate) fn prefetch_at<T>(items: &[T], index: usize) {
     prefetch_address(items.as_ptr().wrapping_add(index));
+}
+
+/// Starts loading the items at `ids`, so that the misses of a loop over them overlap.
+#[inline(always)]
+pub(crate) fn prefetch_each<T>(items: &[T], ids: &[u32]) {
+    if size_of_val(items) > CACHED {
+        ids.iter().for_each(|&id| prefetch_at(items, id as usize));
+    }
 }

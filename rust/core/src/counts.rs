@@ -1,6 +1,6 @@
 //! Counts: all that a model has learned. They add up, and can be subtracted again.
 
-use crate::cache::prefetch_at;
+use crate::cache::prefetch_each;
 use crate::features::BLOCK;
 use crate::rows::{MAX_ITEMS, Rows};
 use crate::threads::Pulse;
@@ -158,7 +158,7 @@ impl Counts {
             self.vocabulary.intern_all(Members(&other.vocabulary, theirs), ours)?;
             self.extend_to_vocabulary();
             self.forgotten += self.vocabulary.id_limit() - old_limit;
-            ours.iter().for_each(|&id| prefetch_at(&self.occurrences, id as usize));
+            prefetch_each(&self.occurrences, ours);
             self.cells.prefetch(ours);
             for (&id, &from) in ours.iter().zip(theirs) {
                 self.forgotten -= usize::from(self.occurrences[id as usize] == 0);

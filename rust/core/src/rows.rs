@@ -1,6 +1,6 @@
 //! A sparse matrix with a row per feature, whose rows can be replaced one at a time.
 
-use crate::cache::prefetch_at;
+use crate::cache::{prefetch_at, prefetch_each};
 use crate::{Error, Result};
 
 /// Where a row's items lie.
@@ -82,7 +82,7 @@ impl<T: Copy + bytemuck::Zeroable> Rows<T> {
     /// Starts loading some rows.
     #[inline]
     pub fn prefetch(&self, rows: &[u32]) {
-        rows.iter().for_each(|&row| prefetch_at(&self.extents, row as usize));
+        prefetch_each(&self.extents, rows);
         for &row in rows {
             prefetch_at(&self.items, self.extents[row as usize].start as usize);
         }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use crate::bag::Bag;
 use crate::buffer::Buffer;
+use crate::cache::prefetch_each;
 use crate::counts::Cell;
 use crate::features::BLOCK;
 use crate::rows::Rows;
@@ -134,6 +135,7 @@ fn split<'a>(
 
 /// What a tally knows of one feature.
 #[derive(Clone, Copy, Default)]
+#[repr(align(32))]
 struct Seen {
     /// Its count in the current class.
     count: Count,
@@ -174,6 +176,7 @@ impl Features {
         mut worth: impl FnMut(usize) -> Result<(u32, Count)>,
         mass: &mut Count,
     ) -> Result<()> {
+        prefetch_each(&self.seen, ids);
         let room = self.in_class.room(ids.len());
         let (mut new, mut total) = (0, *mass);
         for (index, &id) in ids.iter().enumerate() {
@@ -298,6 +301,9 @@ impl<'a> Tally<'a> {
     /// Looks up the IDF of the features that are new to this tally.
     fn extend_idf(&mut self) {
         let idf = self.counting.idf.as_ref().expect("TF-IDF is counted with an IDF");
+        if self.idf.len() == self.vocabulary.id_limit() {
+            return;
+        }
         let new: Vec<u32> = (self.idf.len() as u32..self.vocabulary.id_limit() as u32).collect();
         let mut found = vec![UNKNOWN; new.len()];
         idf.corpus.vocabulary.find_all(Members(&self.vocabulary, &new), &mut found);

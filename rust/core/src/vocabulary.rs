@@ -13,7 +13,7 @@ use std::mem::MaybeUninit;
 
 use fearless_simd::{Level, dispatch, prelude::*, u32x8};
 
-use crate::cache::prefetch_at;
+use crate::cache::{CACHED, prefetch_at};
 use crate::features::{BLOCK, Features, Positions, window};
 use crate::key::{Hasher, Key, SHORT};
 use crate::{Error, Result};
@@ -27,8 +27,6 @@ pub const MAX_FEATURES: usize = 1 << 30;
 const SLOTS: usize = 8;
 /// The table grows when it has this many features per bucket.
 const LOAD: usize = 5;
-/// Buckets of up to this many bytes stay in the cache, and are not worth prefetching.
-const CACHED: usize = 256 << 10;
 
 /// Filled from the front. Zero is an empty slot.
 #[derive(Clone, Copy, bytemuck::Zeroable)]

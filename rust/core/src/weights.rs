@@ -7,7 +7,7 @@
 use fearless_simd::{Level, dispatch};
 
 use crate::buffer::Buffer;
-use crate::cache::prefetch_at;
+use crate::cache::{prefetch_at, prefetch_each};
 use crate::features::BLOCK;
 use crate::rows::Extent;
 
@@ -229,6 +229,7 @@ impl Weights {
     ) -> (&'a [Placed<u32>], &'a [Placed<Extent>]) {
         let (dense, sparse) = (scratch.dense.room(BLOCK), scratch.sparse.room(BLOCK));
         let (mut dense_count, mut sparse_count) = (0, 0);
+        prefetch_each(&self.extents, ids);
         for (position, &id) in (first..).zip(ids) {
             let extent = self.extents[id as usize];
             dense[dense_count % BLOCK] = (extent.start, position);
