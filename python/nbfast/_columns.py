@@ -58,9 +58,8 @@ class Column:
         """Like `values`, as codes and the distinct values that they index."""
         return _backend.engine.factorize(self.values(rows))
 
-    def texts(self, rows: int) -> list[Any]:
-        """Like `values`, but stops short if that would take much memory."""
-        return self.values(rows)
+    #: Like `values`, but stops short if that would take much memory.
+    texts = values
 
     def documents(self, rows: int | None) -> "Documents":
         """Like `texts`, for the engine. None is as many rows as make a good batch."""

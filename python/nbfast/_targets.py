@@ -41,8 +41,12 @@ class Targets:
         if len(codes) < rows:
             raise _lengths_differ(f"at least {first_row + rows}", "y", self._labels.position)
         known, kind = self.classes.places, self.classes.type
-        places = [known.get(label, -1) if type(label) is kind else -1 for label in distinct]
-        if -1 in places or self._allowed is not None:
+        places = []
+        for label in distinct:
+            if type(label) is not kind or label not in known:
+                break
+            places.append(known[label])
+        if len(places) < len(distinct) or self._allowed is not None:
             labels = self._check(distinct, codes, first_row)
             self.classes = self.classes.including(labels)
             places = [self.classes.places[label] for label in labels]
@@ -50,10 +54,10 @@ class Targets:
 
     def finish(self) -> None:
         """Check that nothing is left, now that X has ended."""
-        for name, source in (("y", self._labels), ("sample_weight", self._weights)):
-            if source is not None and (rows := source.position) != source.length:
-                if source.values(1):
-                    raise _lengths_differ(rows, name, source.length or f"more than {rows}")
+        if self._labels.position != self._labels.length:
+            _check_ended(self._labels, "y")
+        if self._weights is not None:
+            _check_ended(self._weights, "sample_weight")
 
     def _check(self, distinct: list[Any], codes: NDArray[np.uint32], first_row: int) -> list[Label]:
         if len(distinct) > MAX_CLASSES:
@@ -85,6 +89,12 @@ def _open(source: object, name: str, length: int | None) -> Column:
     if opened.length != length and length is not None and opened.length is not None:
         raise _lengths_differ(length, name, opened.length)
     return opened
+
+
+def _check_ended(source: Column, name: str) -> None:
+    rows = source.position
+    if source.values(1):
+        raise _lengths_differ(rows, name, source.length or f"more than {rows}")
 
 
 def _lengths_differ(rows: object, name: str, others: object) -> ValueError:

@@ -68,8 +68,9 @@ impl TryFrom<Arrays> for Counts {
             arrays.occurrences.iter().try_fold(0_u64, |sum, &count| sum.checked_add(count));
 
         // Common features get neighbouring ids, as they do in training, so that they share cache lines.
-        let mut order: Vec<usize> = (0..arrays.occurrences.len()).collect();
-        order.sort_by_key(|&feature| arrays.occurrences[feature].leading_zeros() / 2);
+        let rarities = arrays.occurrences.iter().map(|count| count.leading_zeros() / 2);
+        let by_rarity = Rows::group(33, rarities.enumerate().map(|(at, rarity)| (rarity, at)))?;
+        let order = by_rarity.items();
         let gather = |values: &Vec<u64>| {
             std::iter::once(0).chain(order.iter().map(|&feature| values[feature])).collect()
         };
@@ -88,16 +89,14 @@ impl TryFrom<Arrays> for Counts {
             return Err(Error::DuplicateFeature);
         }
 
-        let mut cells = Vec::with_capacity(arrays.cell_counts.len());
-        for (id, &feature) in (1..).zip(&order) {
-            let cell = |at: u32| Cell {
-                class: arrays.cell_classes[at as usize] as u32,
-                count: arrays.cell_counts[at as usize],
-            };
-            cells.extend((cell_starts[feature]..cell_starts[feature + 1]).map(|at| (id, cell(at))));
-        }
+        let cell = |at: u32| Cell {
+            class: arrays.cell_classes[at as usize] as u32,
+            count: arrays.cell_counts[at as usize],
+        };
+        let rows = order.iter().map(|&feature| cell_starts[feature]..cell_starts[feature + 1]);
+        let rows = std::iter::once(0..0).chain(rows).map(|row| row.map(cell));
         Ok(Self {
-            cells: Rows::group(vocabulary.id_limit(), cells.iter().copied())?,
+            cells: Rows::from_rows(rows, arrays.cell_counts.len())?,
             vocabulary,
             occurrences: gather(&arrays.occurrences),
             frequencies: arrays.frequencies.as_ref().map(gather),
@@ -110,10 +109,11 @@ impl TryFrom<Arrays> for Counts {
 
 /// Where each of some stretches starts, and where the last one ends.
 fn starts(lengths: &[u64]) -> Result<Vec<u32>> {
+    let mut starts = Vec::with_capacity(lengths.len() + 1);
     let mut end = 0;
-    let ends = lengths.iter().map(|length| {
+    for length in [0].iter().chain(lengths) {
         end += length;
-        u32::try_from(end).or(Err(Error::TooManyFeatures))
-    });
-    std::iter::once(Ok(0)).chain(ends).collect()
+        starts.push(u32::try_from(end).or(Err(Error::TooManyFeatures))?);
+    }
+    Ok(starts)
 }

@@ -13,6 +13,11 @@ pub(crate) struct Bag {
 }
 
 impl Bag {
+    /// The ids it has room for.
+    pub fn id_limit(&self) -> usize {
+        self.counts.len()
+    }
+
     /// Counts `ids`, which are below `id_limit`. No id but [`UNKNOWN`] may come 2^32 times.
     #[inline]
     pub fn add(&mut self, ids: &[u32], id_limit: usize) {

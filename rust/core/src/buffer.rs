@@ -96,3 +96,11 @@ impl<T> DerefMut for Buffer<T> {
         &mut self.items[..self.len]
     }
 }
+
+/// Gives back all the memory past the end of a vector that is going to be kept.
+pub(crate) fn trim<T>(items: &mut Vec<T>) {
+    // Even with no spare capacity, the rest of its last huge page is spare. The allocator releases
+    // that when a block shrinks.
+    items.reserve_exact(1);
+    items.shrink_to_fit();
+}

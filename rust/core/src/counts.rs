@@ -1,5 +1,6 @@
 //! Counts: all that a model has learned. They add up, and can be subtracted again.
 
+use crate::buffer::trim;
 use crate::cache::prefetch_each;
 use crate::features::BLOCK;
 use crate::rows::{MAX_ITEMS, Rows};
@@ -92,12 +93,16 @@ impl Counts {
     }
 
     /// The ids of the features that are not forgotten.
-    pub(crate) fn ids(&self) -> impl Iterator<Item = u32> {
-        (0..).zip(&self.occurrences).filter(|&(_, &count)| count > 0).map(|(id, _)| id)
+    pub(crate) fn ids(&self) -> Vec<u32> {
+        let mut ids: Vec<u32> = (1..self.occurrences.len() as u32).collect();
+        if self.forgotten > 0 {
+            ids.retain(|&id| self.occurrences[id as usize] > 0);
+        }
+        ids
     }
 
     /// Sorts ids by their features, in the order of code points.
-    pub(crate) fn sorted(&self, ids: impl Iterator<Item = u32>) -> Vec<u32> {
+    pub(crate) fn sorted(&self, ids: Vec<u32>) -> Vec<u32> {
         let prefix = |id| {
             let (feature, mut prefix) = (self.vocabulary.feature(id), [0; 12]);
             prefix.iter_mut().zip(feature).for_each(|(to, &from)| *to = from);
@@ -108,7 +113,7 @@ impl Counts {
             )
         };
         // Most comparisons end at the prefix, without a visit to the vocabulary.
-        let mut keyed: Vec<_> = ids.map(|id| (prefix(id), id)).collect();
+        let mut keyed: Vec<_> = ids.into_iter().map(|id| (prefix(id), id)).collect();
         keyed.sort_unstable_by(|a, b| {
             a.0.cmp(&b.0)
                 .then_with(|| self.vocabulary.feature(a.1).cmp(self.vocabulary.feature(b.1)))
@@ -150,8 +155,8 @@ impl Counts {
         }
         (self.classes, self.tokens) = (classes, tokens);
 
-        let theirs: Vec<u32> = other.ids().collect();
-        let (mut ours, mut row) = ([UNKNOWN; BLOCK], Vec::new());
+        let theirs = other.ids();
+        let (mut ours, mut row) = ([UNKNOWN; BLOCK], Vec::with_capacity(8));
         for theirs in theirs.chunks(BLOCK) {
             let ours = &mut ours[..theirs.len()];
             let old_limit = self.vocabulary.id_limit();
@@ -183,7 +188,7 @@ impl Counts {
     /// Undoes [`add`](Self::add), or fails with nothing changed. Returns the ids it touched.
     pub(crate) fn subtract(&mut self, other: &Self) -> Result<Vec<u32>> {
         let classes = self.combine_classes(other, ClassTotals::minus)?;
-        let theirs: Vec<u32> = other.ids().collect();
+        let theirs = other.ids();
         let mut ours = vec![UNKNOWN; theirs.len()];
         self.vocabulary.find_all(Members(&other.vocabulary, &theirs), &mut ours);
 
@@ -265,8 +270,8 @@ impl Counts {
     pub(crate) fn shrink_to_fit(&mut self) {
         self.vocabulary.shrink_to_fit();
         self.cells.shrink_to_fit();
-        self.occurrences.shrink_to_fit();
-        self.frequencies.iter_mut().for_each(Vec::shrink_to_fit);
+        trim(&mut self.occurrences);
+        self.frequencies.iter_mut().for_each(trim);
     }
 }
 

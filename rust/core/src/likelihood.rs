@@ -95,8 +95,9 @@ impl Likelihood {
         if kept.len() < id_limit - 1 {
             let mut in_use = vec![false; id_limit];
             kept.iter().for_each(|&id| in_use[id as usize] = true);
-            for cell in
-                counts.ids().filter(|&id| !in_use[id as usize]).flat_map(|id| counts.cells.row(id))
+            for cell in (1..id_limit as u32)
+                .filter(|&id| !in_use[id as usize])
+                .flat_map(|id| counts.cells.row(id))
             {
                 masses[cell.class as usize] = masses[cell.class as usize].minus(cell.count)?;
             }

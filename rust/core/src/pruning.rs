@@ -24,7 +24,7 @@ impl Pruning {
     pub(crate) fn kept(self, counts: &Counts) -> Vec<u32> {
         let frequencies =
             || counts.frequencies.as_ref().expect("document frequencies were counted");
-        let mut kept: Vec<u32> = counts.ids().collect();
+        let mut kept = counts.ids();
         if let Some((least, most)) = self.frequency {
             let frequencies = frequencies();
             kept.retain(|&id| (least..=most).contains(&frequencies[id as usize]));
@@ -49,8 +49,6 @@ impl Counts {
 
     /// The features that `pruning` keeps, as UTF-8, sorted.
     pub fn features(&self, pruning: Pruning) -> impl Iterator<Item = &[u8]> {
-        self.sorted(pruning.kept(self).into_iter())
-            .into_iter()
-            .map(|id| self.vocabulary.feature(id))
+        self.sorted(pruning.kept(self)).into_iter().map(|id| self.vocabulary.feature(id))
     }
 }

@@ -1,5 +1,6 @@
 //! A sparse matrix with a row per feature, whose rows can be replaced one at a time.
 
+use crate::buffer::trim;
 use crate::cache::{prefetch_at, prefetch_each};
 use crate::{Error, Result};
 
@@ -64,6 +65,23 @@ impl<T: Copy + bytemuck::Zeroable> Rows<T> {
         Ok(Self { extents, items, used })
     }
 
+    /// From each row's items, which are `used` in all.
+    pub fn from_rows(
+        rows: impl Iterator<Item = impl Iterator<Item = T>>,
+        used: usize,
+    ) -> Result<Self> {
+        if used > MAX_ITEMS {
+            return Err(Error::TooManyFeatures);
+        }
+        let mut items = Vec::with_capacity(used);
+        let extents = rows.map(|row| {
+            let start = items.len() as u32;
+            items.extend(row);
+            Extent { start, len: items.len() as u32 - start }
+        });
+        Ok(Self { extents: extents.collect(), items, used })
+    }
+
     /// The number of items in all rows.
     pub fn used(&self) -> usize {
         self.used
@@ -86,6 +104,11 @@ impl<T: Copy + bytemuck::Zeroable> Rows<T> {
         for &row in rows {
             prefetch_at(&self.items, self.extents[row as usize].start as usize);
         }
+    }
+
+    /// Every item, in order of row if none has been replaced.
+    pub fn items(&self) -> &[T] {
+        &self.items
     }
 
     /// Every item, and some that no row owns any more.
@@ -125,10 +148,10 @@ impl<T: Copy + bytemuck::Zeroable> Rows<T> {
     }
 
     pub fn shrink_to_fit(&mut self) {
-        if self.items.len() > self.used + self.used / 4 {
+        if self.items.len() > self.used + self.used / 8 {
             self.pack();
         }
-        self.items.shrink_to_fit();
-        self.extents.shrink_to_fit();
+        trim(&mut self.items);
+        trim(&mut self.extents);
     }
 }

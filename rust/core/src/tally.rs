@@ -20,6 +20,9 @@ use crate::{
     Analyzer, ClassTotals, Count, Counts, Document, Pruning, Result, Threads, Weighting, scratch,
 };
 
+/// A bag that counting grew past this many ids is freed: most models never need one to predict.
+const KEPT_BAG: usize = 1 << 15;
+
 /// Documents and their labels.
 #[derive(Clone, Copy)]
 pub struct Samples<'a> {
@@ -74,15 +77,21 @@ impl Counts {
         threads: Threads,
     ) -> Result<Self> {
         assert_eq!(samples.documents.len(), samples.classes.len());
-        let order = by_class(samples);
+        let rows = u32::try_from(samples.classes.len()).expect("a batch has fewer than 2^32 rows");
+        let by_class =
+            Rows::group(samples.class_count, samples.classes.iter().copied().zip(0..rows))?;
+        let order = by_class.items();
         // A share must also pay for being added to the others, which only large ones do.
         let count = threads.for_work(analyzer.work(samples.documents) / 2).min(order.len().max(1));
-        let mut shares =
-            threads.run(count, split(&order, samples.documents, count), |share, pulse| {
-                scratch::with(|scratch| {
-                    Tally::new(samples, counting).run(analyzer, share, scratch, pulse)
-                })
-            })?;
+        let tally = |share, pulse: &mut Pulse| {
+            scratch::with(|scratch| {
+                Tally::new(samples, counting).run(analyzer, share, scratch, pulse)
+            })
+        };
+        if count == 1 {
+            return tally(order, &mut threads.pulse());
+        }
+        let mut shares = threads.run(count, split(order, samples.documents, count), tally)?;
         while shares.len() > 1 {
             let pairs = shares.len() / 2;
             let mut rest = shares.into_iter();
@@ -94,24 +103,6 @@ impl Counts {
         }
         Ok(shares.pop().expect("there is at least one share"))
     }
-}
-
-/// The row numbers, in order of class.
-fn by_class(samples: Samples) -> Vec<u32> {
-    let mut next = vec![0; samples.class_count + 1];
-    for &class in samples.classes {
-        next[class as usize + 1] += 1;
-    }
-    for class in 1..next.len() {
-        next[class] += next[class - 1];
-    }
-    let mut order = vec![0; samples.classes.len()];
-    let rows = u32::try_from(order.len()).expect("a batch has fewer than 2^32 rows");
-    for (row, &class) in (0..rows).zip(samples.classes) {
-        order[next[class as usize]] = row;
-        next[class as usize] += 1;
-    }
-    order
 }
 
 /// Cuts `rows` into `count` shares with about as much text in each.
@@ -261,6 +252,9 @@ impl<'a> Tally<'a> {
             if next.is_none() {
                 self.finish_class(class);
             }
+        }
+        if scratch.bag.id_limit() > KEPT_BAG {
+            scratch.bag = Bag::default();
         }
         self.finish()
     }

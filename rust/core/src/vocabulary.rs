@@ -13,6 +13,7 @@ use std::mem::MaybeUninit;
 
 use fearless_simd::{Level, dispatch, prelude::*, u32x8};
 
+use crate::buffer::trim;
 use crate::cache::{CACHED, prefetch_at};
 use crate::features::{BLOCK, Features, Positions, window};
 use crate::key::{Hasher, Key, SHORT};
@@ -98,9 +99,12 @@ impl Queries for Members<'_> {
 
 impl Default for Vocabulary {
     fn default() -> Self {
+        // Room for one short document.
+        let mut keys = Vec::with_capacity(8 * LOAD);
+        keys.push(Key::NONE);
         Self {
-            buckets: bytemuck::zeroed_vec(1),
-            keys: vec![Key::NONE],
+            buckets: vec![Bucket([0; SLOTS]); 8],
+            keys,
             long: Vec::new(),
             hasher: Hasher::default(),
             level: Level::new(),
@@ -301,7 +305,7 @@ impl Vocabulary {
             return Err(Error::TooManyFeatures);
         }
         // Larger steps save rehashing while the table is too small for its size to matter.
-        let step = if (2..4096).contains(&self.buckets.len()) { 4 } else { 2 };
+        let step = if self.buckets.len() < 4096 { 4 } else { 2 };
         let count = needed.div_ceil(LOAD).next_power_of_two().max(step * self.buckets.len());
         self.buckets = bytemuck::zeroed_vec(count);
         self.keys.reserve(needed - self.keys.len());
@@ -321,8 +325,9 @@ impl Vocabulary {
     }
 
     pub fn shrink_to_fit(&mut self) {
-        self.keys.shrink_to_fit();
-        self.long.shrink_to_fit();
+        trim(&mut self.buckets);
+        trim(&mut self.keys);
+        trim(&mut self.long);
     }
 }
 

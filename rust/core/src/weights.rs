@@ -6,8 +6,8 @@
 
 use fearless_simd::{Level, dispatch};
 
-use crate::buffer::Buffer;
-use crate::cache::{prefetch_at, prefetch_each};
+use crate::buffer::{Buffer, trim};
+use crate::cache::{CACHED, prefetch_at, prefetch_each};
 use crate::features::BLOCK;
 use crate::rows::Extent;
 
@@ -186,8 +186,9 @@ impl Weights {
     }
 
     pub fn shrink_to_fit(&mut self) {
-        self.dense.shrink_to_fit();
-        self.sparse.shrink_to_fit();
+        trim(&mut self.dense);
+        trim(&mut self.extents);
+        trim(&mut self.sparse);
     }
 
     /// Adds to `scores` the row of each id, times its value.
@@ -239,6 +240,13 @@ impl Weights {
         }
         for (extent, _) in &sparse[..sparse_count] {
             prefetch_at(&self.sparse, extent.start as usize);
+        }
+        if size_of_val(&self.dense[..]) > 8 * CACHED {
+            // The CPU finds the rest of a longer row by itself.
+            for &(row, _) in &dense[..dense_count] {
+                let start = row as usize * (self.stride / 8);
+                (start..start + 3).for_each(|line| prefetch_at(&self.dense, line));
+            }
         }
         (&dense[..dense_count], &sparse[..sparse_count])
     }
@@ -307,6 +315,7 @@ fn add_narrow<const N: usize>(
 ) {
     let row =
         |position: usize, id: u32| rows[id as usize].map(|weight| values.at(position) * weight);
+    prefetch_each(rows, ids);
     let add = |a: [f64; N], b: [f64; N]| std::array::from_fn(|lane| a[lane] + b[lane]);
     let mut sum: [f64; N] = (*scores).try_into().expect("a score for each lane");
     // Two at a time, to halve the chain of additions that wait for each other.

@@ -124,14 +124,14 @@ impl Analyzer {
         &self,
         py: Python,
         documents: &Documents,
-        codes: PyReadonlyArray1<u32>,
+        codes: &Bound<PyArray1<u32>>,
         places: Vec<u32>,
         class_count: usize,
-        weights: Option<PyReadonlyArray1<f64>>,
+        weights: Option<&Bound<PyArray1<f64>>>,
         idf: Option<&Idf>,
         n_jobs: Jobs,
     ) -> PyResult<Counts> {
-        let (documents, codes) = (documents.get(), codes.as_slice()?);
+        let (documents, mut classes) = (documents.get(), codes.to_vec()?);
         let weights = weights.map(|weights| weights.to_vec()).transpose()?;
         let weighting = match (self.weighting, idf) {
             // The first of TF-IDF's two passes.
@@ -144,7 +144,7 @@ impl Analyzer {
             idf: idf.map(|idf| idf.0.clone()),
         };
         core(py, self.inner.work(documents), n_jobs, |threads| {
-            let classes: Vec<u32> = codes.iter().map(|&code| places[code as usize]).collect();
+            classes.iter_mut().for_each(|code| *code = places[*code as usize]);
             let samples =
                 Samples { documents, classes: &classes, class_count, weights: weights.as_deref() };
             Ok(Counts(nbfast_core::Counts::of(&self.inner, samples, &counting, threads)?.into()))

@@ -145,5 +145,5 @@ pub fn factorize<'py>(values: &Bound<'py, PyList>) -> PyResult<Factorized<'py>> 
         }
         codes.push(code);
     }
-    Ok((PyArray1::from_vec(py, codes), distinct))
+    Ok((PyArray1::from_slice(py, &codes), distinct))
 }

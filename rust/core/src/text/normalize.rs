@@ -12,7 +12,7 @@ use fearless_simd::Level;
 
 use super::rules::{Role, Rules};
 use super::utf8::{Decoder, encode_surrogate};
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, trim};
 use crate::{Document, Error, MAX_DOCUMENT_LENGTH, Result};
 
 /// Code points below this have a table entry: the planes with living scripts and emoji.
@@ -72,7 +72,7 @@ pub(super) struct Normalizer {
     rules: Rules,
     /// Whether the output is for the word scan: separators become spaces, symbols stand apart.
     for_words: bool,
-    table: OnceLock<Box<[AtomicU64]>>,
+    table: OnceLock<Vec<AtomicU64>>,
     /// Tells this normalizer's clusters from those of others on the same thread.
     serial: u32,
 }
@@ -174,7 +174,11 @@ impl Normalizer {
     }
 
     fn table(&self) -> &[AtomicU64; TABLE_SIZE] {
-        let table = self.table.get_or_init(|| (0..TABLE_SIZE).map(|_| AtomicU64::new(0)).collect());
+        let table = self.table.get_or_init(|| {
+            let mut table = (0..TABLE_SIZE).map(|_| AtomicU64::new(0)).collect();
+            trim(&mut table);
+            table
+        });
         table[..].try_into().expect("the table has this size")
     }
 
