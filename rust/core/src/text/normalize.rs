@@ -121,8 +121,6 @@ impl Normalizer {
         let table = self.table();
         let mut seen = 0;
         let mut at = 0;
-        // The bytes written for the character before `at`, in case the next one attaches to it.
-        let mut last_length = 0;
         while at < units.len() {
             if text.len() > 3 * MAX_DOCUMENT_LENGTH {
                 return Err(Error::DocumentTooLong);
@@ -135,26 +133,14 @@ impl Normalizer {
                     bytes.make_ascii_lowercase();
                 }
                 text.extend(&bytes);
-                (at, last_length) = (at + STEP, 1);
+                at += STEP;
                 continue;
             }
-            let end = units.len().min(at + STEP);
-            let room = text.room(256 + 8);
-            let mut written = 0_u8;
-            while at < end {
-                let entry = table
-                    .get(units[at].into() as usize)
-                    .map_or(0, |entry| entry.load(Ordering::Relaxed));
-                if entry & INLINE == 0 {
-                    break;
-                }
-                room[usize::from(written)..][..8].copy_from_slice(&entry.to_le_bytes());
-                last_length = (entry >> 48) as u8;
-                written = written.wrapping_add(last_length);
-                seen |= entry;
-                at += 1;
-            }
-            text.advance(written.into());
+            let end = units.len().min(at + 255 / INLINE_BYTES);
+            let room = text.room(256 + 8).try_into().expect("it has this size");
+            let copied = copy_inline(table, &units[at..end], room);
+            text.advance(copied.bytes);
+            (at, seen) = (at + copied.units, seen | copied.entries);
             if at == end || self.entry(units[at].into()) & INLINE != 0 {
                 continue;
             }
@@ -162,7 +148,8 @@ impl Normalizer {
             let mut start = at;
             if at > 0 && attaches(&&units[at]) {
                 start -= 1;
-                text.truncate(text.len() - usize::from(last_length));
+                let written = (self.entry(units[start].into()) >> 48) as u8;
+                text.truncate(text.len() - usize::from(written));
             }
             at += 1 + units[at + 1..].iter().take_while(attaches).count();
             seen |= u64::from(self.write_cluster(units, start..at, clusters, text)) << 56;
@@ -293,4 +280,36 @@ impl Normalizer {
         }
         (output.into(), contents)
     }
+}
+
+/// What [`copy_inline`] did.
+struct Copied {
+    units: usize,
+    bytes: usize,
+    /// The OR of the entries it used.
+    entries: u64,
+}
+
+/// Writes the output of `units` up to the first whose entry does not hold it. The output is under
+/// 256 bytes. Kept apart from its caller so that the loop has the registers to itself.
+#[inline(never)]
+fn copy_inline<U: Copy + Into<u32>>(
+    table: &[AtomicU64; TABLE_SIZE],
+    units: &[U],
+    room: &mut [u8; 256 + 8],
+) -> Copied {
+    let (mut count, mut bytes, mut entries) = (0, 0_usize, 0);
+    for &unit in units {
+        let entry =
+            table.get(unit.into() as usize).map_or(0, |entry| entry.load(Ordering::Relaxed));
+        if entry & INLINE == 0 {
+            break;
+        }
+        room[bytes % 256..][..8].copy_from_slice(&entry.to_le_bytes());
+        // The flags above the length fall away with the remainder.
+        bytes += (entry >> 48) as usize;
+        entries |= entry;
+        count += 1;
+    }
+    Copied { units: count, bytes: bytes % 256, entries }
 }

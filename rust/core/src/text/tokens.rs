@@ -32,7 +32,8 @@ fn is_long_enough(text: &[u8], [start, end]: Span, min_length: usize) -> bool {
     let length = (end - start) as usize;
     let bytes = u128::from_le_bytes(*window(text, start));
     if min_length == 2 {
-        return length > (bytes as u8).leading_ones().max(1) as usize;
+        // The width of the first character, by the top four bits of its first byte.
+        return length as u64 > 0x4322_1111_1111_1111 >> (bytes as u8 >> 4 << 2) & 0xF;
     }
     if length > PADDING {
         let run = &text[start as usize..end as usize];

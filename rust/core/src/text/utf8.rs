@@ -10,21 +10,27 @@ use crate::buffer::Buffer;
 /// scripts. This one decodes as if every byte began a character, and keeps the lanes that do.
 #[derive(Default)]
 pub(super) struct Decoder {
-    bytes: Buffer<u8>,
     code_points: Buffer<u32>,
 }
 
 impl Decoder {
     pub fn decode(&mut self, level: Level, bytes: &[u8]) -> &[u32] {
-        self.bytes.clear();
-        match simdutf8::basic::from_utf8(bytes) {
-            Ok(_) => self.bytes.extend(bytes),
-            Err(_) => self.bytes.extend(String::from_utf8_lossy(bytes).as_bytes()),
+        let mut bytes = bytes;
+        let repaired;
+        if simdutf8::basic::from_utf8(bytes).is_err() {
+            repaired = String::from_utf8_lossy(bytes);
+            bytes = repaired.as_bytes();
         }
+        let length = bytes.len();
+        // A step reads past its own bytes, so the last ones are made on a padded copy.
+        let in_place = length.saturating_sub(16) / 16 * 16;
+        let mut last = [0; 48];
+        last[..length - in_place].copy_from_slice(&bytes[in_place..]);
         self.code_points.clear();
-        let length = self.bytes.len();
-        let padded = self.bytes.padded::<64>();
-        dispatch!(level, simd => decode(simd, padded, length, &mut self.code_points));
+        dispatch!(level, simd => {
+            decode(simd, bytes, in_place, &mut self.code_points);
+            decode(simd, &last, length - in_place, &mut self.code_points);
+        });
         // Each zero that filled the last step has become a code point.
         self.code_points.truncate(self.code_points.len() - (length.next_multiple_of(16) - length));
         &self.code_points
