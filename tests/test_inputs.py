@@ -227,6 +227,7 @@ def test_data_frames_need_no_pyarrow(backend, library, monkeypatch):
         sys.modules["pyarrow"] = None
         import {library}, nbfast
         frame = {library}.DataFrame({{"text": {TEXTS}, "label": {LABELS}}})
-        print(list(nbfast.TextClassifier().fit(frame["text"], frame["label"]).predict(frame["text"])))
+        model = nbfast.TextClassifier().fit(frame["text"], frame["label"])
+        print(list(model.predict(frame["text"])))
     """
     assert output_of(script) == str(LABELS)

@@ -26,7 +26,7 @@ def assert_same_model(ours, theirs, texts):
     assert_close(joint[np.arange(len(texts)), picked], joint.max(axis=1))
 
 
-@pytest.mark.filterwarnings("ignore:divide by zero", "ignore:Your stop_words")
+@pytest.mark.filterwarnings("ignore:divide by zero")
 @settings(max_examples=250)
 @given(strategies.rows(), strategies.options(), asked)
 def test_equals_scikit_learn(backend, rows, options, texts):

@@ -1,6 +1,6 @@
 """What a model has learned: engine counts, with the labels of their classes."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ._columns import column
 from ._labels import Classes
@@ -58,14 +58,21 @@ class Learned:
 
 def count(
     schema: TextSchema,
-    X: object,
-    y: object,
+    X: Any,
+    y: Any,
     sample_weight: object,
     classes: Classes,
     allowed: Classes | None,
     n_jobs: int | None,
 ) -> Learned | None:
     """Count labelled rows among ``classes`` and any new ones. None if there are no classes."""
+    if type(X) is type(y) is list and len(X) == len(y) == 1 and sample_weight is allowed is None:
+        # Row-by-row learning would spend a third of its time opening columns.
+        (label,) = y
+        if type(label) is classes.type and label in classes.places:
+            counts = schema.count_one(X[0], classes.places[label], len(classes.labels))
+            return Learned(schema, classes, counts)
+
     texts = column(X, "X")
     targets = Targets(texts.length, y, sample_weight, classes, allowed)
     total = None

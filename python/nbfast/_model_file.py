@@ -133,7 +133,7 @@ def _label(value: Any) -> Label:
 
 
 def _params(options: Any, tokenizer: Callable[[str], Iterable[str]] | None) -> Params:
-    params = {**options, "n_jobs": None}
+    params: Params = {**options, "n_jobs": None}
     _require(params.keys() == {*TextOptions._fields, *LiveOptions._fields}, "its options are wrong")
     params["tokenizer"] = tokenizer or params["tokenizer"]
     params["ngram_range"] = tuple(params["ngram_range"])

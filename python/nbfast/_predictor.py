@@ -21,7 +21,7 @@ _SCORES_PER_BATCH = 1 << 20
 
 
 class Predictor:
-    """Later learning does not change it, so a call that holds one sees a single model throughout."""
+    """Later learning does not change it, so a call that holds one sees one model throughout."""
 
     __slots__ = ("_costs", "_scorer", "classes", "decide_one", "labels", "schema")
 
@@ -58,7 +58,7 @@ class Predictor:
     def predict_one(self, x: object) -> Label:
         if not isinstance(x, str | bytes):
             check_missing(x, None)
-        return self.labels[next(self.decisions(column([x], "X")))[0]]
+        return self.labels[int(next(self.decisions(column([x], "X")))[0])]
 
     def scores(self, X: object, output: Output) -> NDArray[np.float64]:
         texts = column(X, "X")

@@ -107,12 +107,13 @@ def _stop_words(words: Any) -> tuple[str, ...] | None:
         return None
     if isinstance(words, str) and words == "english":
         try:
-            from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS as words
+            from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
         except ImportError:
             raise ValueError(
                 "stop_words='english' is scikit-learn's list; "
                 "install scikit-learn (nbfast's 'sklearn' extra), or pass a list of words"
             ) from None
+        words = ENGLISH_STOP_WORDS
     if (
         isinstance(words, str)
         or not isinstance(words, Collection)

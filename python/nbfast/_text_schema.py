@@ -6,14 +6,19 @@ from functools import lru_cache
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from . import _backend
 from ._columns import Column, check_missing
 from ._decision import LiveOptions
+from ._limits import MAX_COUNT
 from ._normalize import as_str, encode, normalize
 from ._text_options import AnalyzerOptions, TextOptions
 
 if TYPE_CHECKING:
     from ._native import Analyzer, Counts, Documents, Scorer, _Pruning
+
+_ONE_CODE = np.zeros(1, np.uint32)
 
 
 @lru_cache(maxsize=16)
@@ -78,7 +83,7 @@ class TextSchema:
 
     def document(self, text: object, row: int | None = None) -> str | bytes:
         """One text as the engine takes it."""
-        if not isinstance(text, str | bytes):
+        if not isinstance(text, (str, bytes)):
             check_missing(text, row)
             return ""
         if self.tokenize is None:
@@ -93,6 +98,10 @@ class TextSchema:
         where = "" if row is None else f" for row {row}"
         raise TypeError(f"tokenizer must return a list of str, but gave {tokens!r:.80}{where}")
 
+    def count_one(self, text: object, place: int, class_count: int) -> "Counts":
+        documents = _backend.engine.Documents([self.document(text, 0)], 0, check_missing)
+        return self.analyzer.count(documents, _ONE_CODE, [place], class_count, None, None, 1)
+
     def pruning(self, counts: "Counts") -> "_Pruning":
         if not self._prunes:
             return None
@@ -103,7 +112,7 @@ class TextSchema:
                 limit if isinstance(limit, int) else limit * documents
                 for limit in (options.min_df, options.max_df)
             )
-            frequency = math.ceil(least), math.floor(most)
+            frequency = min(math.ceil(least), MAX_COUNT - 1), min(math.floor(most), MAX_COUNT - 1)
         return frequency, options.max_features, self._ranks_by_frequency
 
     def scorer(

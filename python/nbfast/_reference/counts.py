@@ -1,6 +1,7 @@
 """Counting. A count is an integer: a number of units of 2**-64, so that sums are exact."""
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Mapping
 from itertools import accumulate, pairwise
@@ -99,16 +100,15 @@ class Counts:
         return Counts(self.tallies, self.class_count)
 
     def add(self, other: "Counts") -> None:
-        total = Tallies._make(a + b for a, b in zip(self.tallies, other.tallies, strict=True))
+        total = Tallies._make(map(operator.add, self.tallies, other.tallies))
         self.tallies = Counts(total, self.class_count).tallies
 
     def subtract(self, other: "Counts") -> None:
-        pairs = list(zip(self.tallies, other.tallies, strict=True))
-        rest = Tallies._make(ours - theirs for ours, theirs in pairs)
+        rest = Tallies._make(map(operator.sub, self.tallies, other.tallies))
         classes_with = Counter(feature for feature, _ in rest.cells)
         frequencies = rest.frequencies if self.tallies.frequencies else rest.occurrences
         if not (
-            all(theirs <= ours for ours, theirs in pairs)
+            not any(map(operator.sub, other.tallies, self.tallies))
             and {*rest.weights, *(label for _, label in rest.cells)} <= rest.documents.keys()
             and classes_with <= frequencies <= rest.occurrences
             and frequencies.keys() == rest.occurrences.keys()

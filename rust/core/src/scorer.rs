@@ -1,10 +1,13 @@
 //! Scores documents: straight from text to one sum per class, with no matrix in between.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use fearless_simd::{Level, dispatch};
 
+use crate::buffer::Buffer;
 use crate::decision::best;
+use crate::features::BLOCK;
 use crate::likelihood::Likelihood;
 use crate::scratch::{self, Scratch};
 use crate::threads::Pulse;
@@ -138,12 +141,13 @@ impl Scorer {
         scratch: &'a mut Scratch,
         pulse: &mut Pulse,
     ) -> Result<&'a [f64]> {
-        let Scratch { text, weights: lists, bag, ids, counts, values, scores } = scratch;
+        let Scratch { text, weights: lists, bag, ids, counts, values, scores, carried } = scratch;
         let (vocabulary, likelihood) = (&self.counts.vocabulary, &*self.likelihood);
         let (weights, weighting) = (&likelihood.weights, likelihood.recipe.weighting);
         let shared = if whole { &likelihood.shared[..] } else { &[] };
         let scores = scores.room(weights.stride());
         scores.fill(0.0);
+        carried.clear();
         let mut totals = Totals::default();
 
         self.analyzer.analyze(document, text, pulse, |features| {
@@ -153,6 +157,9 @@ impl Scorer {
                 ids.iter_mut().for_each(|id| *id *= u32::from(in_use[*id as usize]));
             }
             if weighting == Weighting::Count {
+                if totals.known >= BLOCK as f64 {
+                    carry(scores, take(&mut totals.known), &likelihood.per_token, carried);
+                }
                 weights.add_rows(ids, Ones, scores, lists);
                 totals.known +=
                     f64::from(ids.iter().map(|&id| u32::from(id != UNKNOWN)).sum::<u32>());
@@ -191,7 +198,19 @@ impl Scorer {
             },
         );
         dispatch!(Level::new(), _ => finish());
+        scores.iter_mut().zip(carried.iter()).for_each(|(score, carried)| *score += carried);
         Ok(scores)
+    }
+}
+
+/// Moves the sums of a long document's latest tokens to `carried`. The weights and `per_token`
+/// nearly cancel, so summing each over the whole document would lose digits.
+fn carry(sums: &mut [f64], known: f64, per_token: &[f64], carried: &mut Buffer<f64>) {
+    if carried.is_empty() {
+        per_token.iter().for_each(|_| carried.push(0.0));
+    }
+    for ((carried, sum), per_token) in carried.iter_mut().zip(sums).zip(per_token) {
+        *carried += take(sum) + known * per_token;
     }
 }
 

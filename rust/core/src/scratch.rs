@@ -19,6 +19,7 @@ pub(crate) struct Scratch {
     pub counts: Buffer<u32>,
     pub values: Buffer<f64>,
     pub scores: Buffer<f64>,
+    pub carried: Buffer<f64>,
 }
 
 thread_local! {

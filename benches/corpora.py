@@ -1,0 +1,64 @@
+"""The corpora to measure on: files in the folder that NBFAST_DATA names, or a generated one."""
+
+import gzip
+import json
+import os
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+
+GENERATED = "zipf"
+
+
+class Corpus:
+    def __init__(self, train, test):
+        (self.train, self.train_labels), (self.test, self.test_labels) = train, test
+
+    @cached_property
+    def megabytes(self):
+        parts = {"fit": self.train, "predict": self.test}
+        return {
+            step: sum(len(text.encode()) for text in part) / 1e6 for step, part in parts.items()
+        }
+
+    def accuracy(self, predicted):
+        return np.mean([a == b for a, b in zip(predicted, self.test_labels, strict=True)])
+
+
+def _folder():
+    return Path(os.environ["NBFAST_DATA"]) if os.environ.get("NBFAST_DATA") else None
+
+
+def available(*wanted):
+    """Those of the wanted corpora that are there or, if none is, the generated one."""
+    folder = _folder()
+    found = [name for name in wanted if folder and (folder / f"{name}.train.jsonl.gz").exists()]
+    return found or [GENERATED]
+
+
+@cache
+def load(name):
+    if name == GENERATED:
+        return Corpus(zipf(10_000, seed=1), zipf(10_000, seed=2))
+    return Corpus(*(_read(_folder() / f"{name}.{part}.jsonl.gz") for part in ("train", "test")))
+
+
+def _read(path):
+    with gzip.open(path) as lines:
+        rows = [json.loads(line) for line in lines]
+    return [row["text"] for row in rows], [row["label"] for row in rows]
+
+
+def zipf(rows, seed, vocabulary=100_000, words=150, classes=10):
+    """Texts whose words have frequencies in proportion to 1 / rank, and hint at their class."""
+    letters = np.random.default_rng(0).integers(97, 123, (vocabulary, 12), dtype=np.uint8)
+    lengths = 2 + np.log1p(np.arange(vocabulary)) * 0.6
+    spelled = [row[: int(n)].tobytes().decode() for row, n in zip(letters, lengths, strict=True)]
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(classes, size=rows)
+    ranks = (vocabulary ** rng.random((rows, words))).astype(int) - 1
+    hints = rng.random(ranks.shape) < 0.04
+    ranks = np.where(hints, (ranks // classes * classes + labels[:, None]) % vocabulary, ranks)
+    texts = [" ".join(map(spelled.__getitem__, row)) for row in ranks.tolist()]
+    return texts, [f"class{label}" for label in labels]

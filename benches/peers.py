@@ -1,0 +1,109 @@
+"""Each library behind one pair of calls, set up as its users would for speed.
+
+fastText and Vowpal Wabbit get their input cleaned and written to files beforehand, off the clock.
+"""
+
+import re
+
+import fasttext
+import lenlp.sparse
+import vowpalwabbit
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+
+import nbfast
+
+THREADS = 2
+
+
+class Estimator:
+    """Anything with scikit-learn's interface."""
+
+    def __init__(self, corpus, model):
+        self.corpus, self.model = corpus, model
+
+    def fit(self):
+        self.model.fit(self.corpus.train, self.corpus.train_labels)
+        self.model.predict(self.corpus.test[:1])  # whatever fit left for later
+
+    def predict(self):
+        return self.model.predict(self.corpus.test)
+
+    def labels(self, predicted):
+        return list(predicted)
+
+
+def nbfast_model(corpus, n_jobs=THREADS, **options):
+    return Estimator(corpus, nbfast.TextClassifier(n_jobs=n_jobs, **options))
+
+
+def sklearn_model(corpus, weighting="count", **options):
+    vectorizer = TfidfVectorizer if weighting == "tfidf" else CountVectorizer
+    return Estimator(corpus, make_pipeline(vectorizer(**options), MultinomialNB()))
+
+
+class Lenlp(Estimator):
+    def __init__(self, corpus, folder):
+        super().__init__(corpus, MultinomialNB())
+
+    def fit(self):
+        self.vectorizer = lenlp.sparse.CountVectorizer()
+        self.model.fit(self.vectorizer.fit_transform(self.corpus.train), self.corpus.train_labels)
+
+    def predict(self):
+        return self.model.predict(self.vectorizer.transform(self.corpus.test))
+
+
+class _FileBased:
+    def __init__(self, corpus, folder):
+        self.folder = folder
+        self.classes = sorted(set(corpus.train_labels))
+        self.train, self.test = (
+            [" ".join(re.findall(r"\w\w+", text.lower())) for text in part]
+            for part in (corpus.train, corpus.test)
+        )
+        self.numbers = [self.classes.index(label) for label in corpus.train_labels]
+
+    def write(self, name, lines):
+        (self.folder / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+        return str(self.folder / name)
+
+
+class FastText(_FileBased):
+    def __init__(self, corpus, folder):
+        super().__init__(corpus, folder)
+        rows = zip(self.numbers, self.train, strict=True)
+        self.file = self.write("train.txt", (f"__label__{n} {text}" for n, text in rows))
+
+    def fit(self):
+        # With fewer threads, its training often stops with "Encountered NaN".
+        self.model = fasttext.train_supervised(self.file, thread=12, verbose=0)
+
+    def predict(self):
+        return self.model.predict(self.test)[0]
+
+    def labels(self, predicted):
+        return [self.classes[int(top.removeprefix("__label__"))] for (top,) in predicted]
+
+
+class VowpalWabbit(_FileBased):
+    def __init__(self, corpus, folder):
+        super().__init__(corpus, folder)
+        rows = zip(self.numbers, self.train, strict=True)
+        self.train_file = self.write("train.vw", (f"{n + 1} | {text}" for n, text in rows))
+        self.test_file = self.write("test.vw", (f"| {text}" for text in self.test))
+        self.model, self.output = str(folder / "model.vw"), folder / "labels.txt"
+
+    def fit(self):
+        self._run("-d", self.train_file, "--oaa", str(len(self.classes)), "-f", self.model)
+
+    def predict(self):
+        self._run("-d", self.test_file, "-t", "-i", self.model, "-p", str(self.output))
+
+    def labels(self, _):
+        return [self.classes[int(line) - 1] for line in self.output.read_text().split()]
+
+    @staticmethod
+    def _run(*arguments):
+        vowpalwabbit.Workspace(arg_list=[*arguments, "--quiet"]).finish()
