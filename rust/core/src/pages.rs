@@ -45,20 +45,20 @@ fn map(size: usize) -> *mut u8 {
 unsafe impl GlobalAlloc for HugePages {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promises are passed on.
         if is_large(layout.size(), layout.align()) {
             map(layout.size())
         } else {
+            // SAFETY: the caller's promises are passed on.
             unsafe { System.alloc(layout) }
         }
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promises are passed on.
         if is_large(layout.size(), layout.align()) {
             map(layout.size())
         } else {
+            // SAFETY: the caller's promises are passed on.
             unsafe { System.alloc_zeroed(layout) }
         }
     }
