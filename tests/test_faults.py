@@ -127,8 +127,8 @@ def test_ctrl_c_stops_a_long_call_within_half_a_second(backend, call, n_jobs, mo
 def test_ctrl_c_during_the_last_step_is_undone(model, call, step, monkeypatch):
     change = getattr(Learned, step)
 
-    def interrupted(*arguments):
-        change(*arguments)
+    def interrupted(*arguments, **options):
+        change(*arguments, **options)
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Learned, step, interrupted)

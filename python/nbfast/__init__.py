@@ -1,13 +1,21 @@
-"""Naive Bayes on a Rust core: raw text in, labels out, with scikit-learn's answers."""
+"""Naive Bayes on a Rust core: text or a table in, labels out, with scikit-learn's answers."""
 
 from ._backend import backend
 from ._errors import ModelFileError, NotFittedError
 from ._load import load
+from ._table import TableClassifier
 from ._text import TextClassifier
 
-__all__ = ["ModelFileError", "NotFittedError", "TextClassifier", "backend", "load"]
+__all__ = [
+    "ModelFileError",
+    "NotFittedError",
+    "TableClassifier",
+    "TextClassifier",
+    "backend",
+    "load",
+]
 
-for _public in (ModelFileError, NotFittedError, TextClassifier):
+for _public in (ModelFileError, NotFittedError, TableClassifier, TextClassifier):
     _public.__module__ = __name__  # for tracebacks, and for pickles that outlive private names
 
 

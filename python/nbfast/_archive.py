@@ -66,6 +66,8 @@ def replace_file(path: str | os.PathLike[str], fill: Callable[[IO[bytes]], None]
     folder = os.path.dirname(target)
     temporary = os.path.join(folder, f".nbfast-{os.urandom(8).hex()}.tmp")
     old = os.stat(target) if os.path.exists(target) else None
+    if not os.path.basename(given):
+        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), given)
     if old is not None and not stat.S_ISREG(old.st_mode):
         code = errno.EISDIR if stat.S_ISDIR(old.st_mode) else errno.EINVAL
         raise OSError(code, "Not a regular file", given)

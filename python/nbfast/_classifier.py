@@ -3,20 +3,19 @@
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._columns import column
 from ._decision import LiveOptions
 from ._errors import NotFittedError
 from ._labels import Classes, Label
 from ._learned import Learned, count
 from ._predictor import Predictor
+from ._schema import Schema
 from ._targets import Targets, declared_classes
-from ._text_schema import TextSchema
 
 #: Held to change any model's state or to take a snapshot of it, never while reading input or
 #: scoring. There is one for all models so that a fork can wait for it: a child must inherit
@@ -38,7 +37,7 @@ class _State:
     def __init__(self) -> None:
         self.learned: Learned | None = None
         # Each of these is None until it is needed, and again when what it comes from changes.
-        self.schema: TextSchema | None = None
+        self.schema: Schema | None = None
         self.live: LiveOptions | None = None
         self.predictor: Predictor | None = None
 
@@ -60,7 +59,7 @@ class Classifier(ABC):
 
     @staticmethod
     @abstractmethod
-    def _make_schema(params: Mapping[str, Any]) -> TextSchema:
+    def _make_schema(params: Mapping[str, Any]) -> Schema:
         """Check the options that decide what is counted."""
 
     # Options
@@ -101,7 +100,7 @@ class Classifier(ABC):
         )
         return f"{type(self).__name__}({', '.join(changed)})"
 
-    def _options(self) -> tuple[TextSchema, LiveOptions]:
+    def _options(self) -> tuple[Schema, LiveOptions]:
         """The current options, checked."""
         state = self._state
         with _LOCK:
@@ -116,7 +115,7 @@ class Classifier(ABC):
         learned = self._learned()
         if self._state.schema is not learned.schema:
             with _LOCK:
-                self._check_same(learned.schema, self._options()[0])
+                self._check_same(learned.schema.difference(self._options()[0]))
                 self._state.schema = learned.schema
         return learned
 
@@ -126,8 +125,8 @@ class Classifier(ABC):
         return learned
 
     @staticmethod
-    def _check_same(fitted: TextSchema, current: TextSchema) -> None:
-        if difference := fitted.difference(current):
+    def _check_same(difference: str | None) -> None:
+        if difference:
             raise ValueError(
                 f"an option has changed since the model was fitted: {difference}; "
                 "call fit again, or set it back"
@@ -145,9 +144,9 @@ class Classifier(ABC):
 
         Parameters
         ----------
-        X : column of rows
-            A list, array, pandas, Polars or Arrow column, or any iterable, which is read a batch
-            at a time.
+        X : rows
+            From a list, NumPy, pandas, Polars or Arrow, or any iterable, which is read a batch at
+            a time.
         y : column of labels
             Strings, bytes, booleans or numbers, all of one kind.
         sample_weight : column of numbers, optional
@@ -158,14 +157,13 @@ class Classifier(ABC):
         learned = count(schema, X, y, sample_weight, _NO_CLASSES, None, live.n_jobs)
         if learned is None:
             raise ValueError("X has no rows to learn from")
-        schema.check_fitted(learned.counts)
-        learned.counts.shrink_to_fit()
+        learned.schema.finish_fit(learned.counts)
         predictor = Predictor(learned, live)
         state = _State()
         state.learned = learned
         with _LOCK:
             if all(getattr(self, name) is value for name, value in params.items()):
-                state.schema, state.live, state.predictor = schema, live, predictor
+                state.schema, state.live, state.predictor = learned.schema, live, predictor
             self._state = state
         return self
 
@@ -189,36 +187,34 @@ class Classifier(ABC):
             allowed = declared_classes(classes)
             known = known.including(allowed.labels)
         if delta := count(schema, X, y, sample_weight, known, allowed, live.n_jobs):
-            self._commit(delta, Learned.add, Learned.subtract)
+            self._commit(delta)
         return self
 
-    def _commit(
-        self,
-        delta: Learned,
-        change: Callable[[Learned, Learned], Learned],
-        undo: Callable[[Learned, Learned], Learned],
-    ) -> None:
-        """Apply counts to the model: wholly, or not at all."""
+    def _commit(self, delta: Learned, subtract: bool = False) -> None:
+        """Add counts to the model, or subtract them: wholly, or not at all."""
         with _LOCK:
             state = self._state
-            learned = state.learned
-            if learned is None:
-                if change is not Learned.add:
-                    self._learned()
+            if state.learned is None and not subtract:
                 state.learned = delta
                 return
+            learned = state.learned or self._learned()
             if learned.schema is not delta.schema:
-                self._check_same(learned.schema, delta.schema)
+                self._check_same(learned.schema.conflict(delta.schema))
             # Letting go of the predictor lets the counts change in place, unless a call has it.
             state.predictor = None
-            before = learned.counts.class_documents()
+            counts = learned.counts
+            before = counts.class_documents()
             try:
-                changed = change(learned, delta)
-                state.learned = changed if changed.classes.labels else None
+                if subtract:
+                    rest = learned.subtract(delta, keep=self._options()[1].labels())
+                    state.learned = rest if rest.classes.labels else None
+                else:
+                    state.learned = learned.add(delta)
             except BaseException:
                 # Ctrl-C during the engine's call is raised only once that has finished.
-                if learned.counts.class_documents() != before:
-                    undo(learned, delta)
+                if counts.class_documents() != before:
+                    undo = counts.add if subtract else counts.subtract
+                    undo(delta.with_classes(learned.classes).counts)
                 raise
 
     def merge(self, *others: Self) -> Self:
@@ -235,7 +231,7 @@ class Classifier(ABC):
                     f"not a {type(other).__name__}"
                 )
             theirs = other._snapshot()
-            if difference := total.schema.difference(theirs.schema):
+            if difference := total.schema.conflict(theirs.schema):
                 raise ValueError(f"models cannot merge if they differ in {difference}")
             total = total.add(theirs)
         return type(self)(**self.get_params())._holding(total)
@@ -286,7 +282,7 @@ class Classifier(ABC):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows for which `predict` gives the label in ``y``."""
         predictor = self._predictor()
-        rows = column(X, "X")
+        rows = predictor.schema.open(X)
         targets = Targets(rows.length, y, sample_weight, predictor.classes)
         right = total = 0.0
         for decisions in predictor.decisions(rows):
@@ -312,6 +308,8 @@ class Classifier(ABC):
 
         with _LOCK:
             learned, live = self._snapshot(), self._options()[1]
+        for label, option in live.labels().items():  # or the file could not predict
+            learned.classes.place(label, option)
         _model_file.save(path, learned, live)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -330,7 +328,7 @@ class Classifier(ABC):
         return {
             "attributes": attributes,
             "file": _model_file.to_bytes(learned, live),
-            "tokenizer": learned.schema.tokenize,
+            "tokenizers": learned.schema.tokenizers(),
             "current": current,
         }
 
@@ -339,7 +337,7 @@ class Classifier(ABC):
 
         vars(self).update(pickled["attributes"])
         if "file" in pickled:
-            learned, _ = _model_file.from_bytes(pickled["file"], pickled["tokenizer"])
+            learned, _ = _model_file.from_bytes(pickled["file"], pickled["tokenizers"])
             self._state.learned = learned
             self._state.schema = learned.schema if pickled["current"] else None
 
@@ -347,6 +345,16 @@ class Classifier(ABC):
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._state.learned is not None
+
+    def get_metadata_routing(self) -> Any:
+        """Ask for ``sample_weight``, where scikit-learn's metadata routing is turned on."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        for method in (request.fit, request.partial_fit, request.score):
+            method.add_request(param="sample_weight", alias=True)
+        request.partial_fit.add_request(param="classes", alias=True)
+        return request
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags

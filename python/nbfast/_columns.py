@@ -1,7 +1,7 @@
 """Reads one column of texts, labels or weights, a batch at a time, from whatever holds it."""
 
 import sys
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, KeysView, Mapping, MappingView, Sequence, Set
 from itertools import islice
 from operator import length_hint
 from typing import TYPE_CHECKING, Any
@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _backend
+from ._cells import as_cell, seconds
 from ._labels import is_missing
 
 if TYPE_CHECKING:
-    from ._native import Documents
+    from ._native import Cells, Documents
 
 #: The most rows in a batch, and about the most text that is taken from a stream for one.
 BATCH_ROWS = 1 << 20
@@ -52,7 +53,7 @@ class Column:
 
     def numbers(self, rows: int) -> NDArray[np.float64]:
         """Like `values`, as floats. A missing one is NaN."""
-        return np.array(self.values(rows), dtype=np.float64)
+        return np.array([None if is_missing(n) else n for n in self.values(rows)], np.float64)
 
     def factorize(self, rows: int) -> tuple[NDArray[np.uint32], list[Any]]:
         """Like `values`, as codes and the distinct values that they index."""
@@ -66,12 +67,22 @@ class Column:
         first_row = self.position
         return _backend.engine.Documents(self.texts(rows or BATCH_ROWS), first_row, check_missing)
 
+    def cells(self, rows: int, first_row: int) -> "Cells":
+        """Like `values`, for the engine, as a column of a table whose row ``first_row`` is next."""
+        return _backend.engine.Cells(self.values(rows), first_row, as_cell)
+
+    def every(self, step: int) -> list[Any]:
+        """Every so many of all values, without moving on. Not for a stream."""
+        return list(self.source[::step])
+
 
 class _Array(Column):
+    """A NumPy array, or one of pandas's, which is converted a batch at a time."""
+
     __slots__ = ()
 
     def _take(self, rows: int) -> NDArray[Any]:
-        piece: NDArray[Any] = self.source[self.position : self.position + rows]
+        piece = _as_numpy(self.source[self.position : self.position + rows])
         self.position += len(piece)
         return piece
 
@@ -80,14 +91,42 @@ class _Array(Column):
         return values
 
     def numbers(self, rows: int) -> NDArray[np.float64]:
-        if np.ma.isMaskedArray(self.source):
-            return super().numbers(rows)
-        return np.array(self._take(rows), dtype=np.float64)
+        piece = self._take(rows)
+        if piece.dtype == object:
+            return Column(piece.tolist(), len(piece)).numbers(rows)
+        return piece.astype(np.float64)
 
     def texts(self, rows: int) -> list[Any]:
-        if self.source.dtype == object:
+        if self.source.dtype.kind == "O":
             return self.values(rows)
         return _take_bounded(self, rows)
+
+    def cells(self, rows: int, first_row: int) -> "Cells":
+        piece: Any = self._take(rows)
+        if piece.dtype.kind in "mM":
+            piece = seconds(piece)
+        if piece.dtype.kind == "f":
+            piece = np.ascontiguousarray(piece, np.float64)
+        elif np.can_cast(piece.dtype, np.int64):
+            piece = np.ascontiguousarray(piece, np.int64)
+        else:
+            piece = piece.tolist()
+        return _backend.engine.Cells(piece, first_row, as_cell)
+
+    def every(self, step: int) -> list[Any]:
+        sample = _as_numpy(self.source[::step])
+        return list(sample) if sample.dtype.kind in "mM" else list(sample.tolist())
+
+
+def _as_numpy(array: Any) -> NDArray[Any]:
+    """A plain array, in which a masked or missing value is an object."""
+    if type(array) is np.ndarray:
+        return array
+    if isinstance(array, np.ndarray):
+        return np.array(array.tolist(), object) if hasattr(array, "mask") else np.asarray(array)
+    if (dtype := getattr(array.dtype, "numpy_dtype", None)) and not array.isna().any():
+        return np.asarray(array, dtype)
+    return np.asarray(array, object)
 
 
 class _Stream(Column):
@@ -102,7 +141,7 @@ class _Stream(Column):
         return _take_bounded(self, rows)
 
 
-class _Arrow(Column):
+class ArrowColumn(Column):
     __slots__ = ()
 
     def values(self, rows: int) -> list[Any]:
@@ -127,6 +166,15 @@ class _Arrow(Column):
         self.position += len(documents)
         return documents
 
+    def cells(self, rows: int, first_row: int) -> "Cells":
+        cells: Cells = self.source.cells(rows)
+        self.position += len(cells)
+        return cells
+
+    def every(self, step: int) -> list[Any]:
+        values: list[Any] = self.source.every(step)
+        return values
+
 
 def _take_bounded(column: Column, rows: int) -> list[Any]:
     """Take about `BATCH_SIZE` of text, in steps that grow while the texts stay short."""
@@ -140,69 +188,82 @@ def _take_bounded(column: Column, rows: int) -> list[Any]:
     return texts
 
 
-def column(source: Any, name: str) -> Column:
-    """Open the argument called ``name`` for reading."""
-    if type(source) is list:
-        return Column(source, len(source))
+def is_arrow(source: object) -> bool:
+    return hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__")
+
+
+def frame_types(name: str) -> tuple[Any, ...]:
+    """The class of this name in pandas and in Polars, of which only those in use are imported."""
+    libraries = map(sys.modules.get, ("pandas", "polars"))
+    return tuple(getattr(library, name) for library in libraries if hasattr(library, name))
+
+
+def column(source: Any, name: str, times: bool = False) -> Column:
+    """Open the argument called ``name``. With ``times``, it may hold dates and durations."""
+    if type(source) in (list, tuple):
+        return Column(source if type(source) is list else list(source), len(source))
     if isinstance(source, str | bytes | bytearray):
         hint = "use predict_one for a single text, or " if name == "X" else ""
         raise TypeError(f"{name} is one string, not a column of rows; {hint}wrap it in a list")
-    if isinstance(source, Mapping | Set) and not isinstance(source, type({}.keys())):
+    if isinstance(source, Mapping | Set) and not isinstance(source, KeysView):
         raise TypeError(f"{name} is a {type(source).__name__}, which has no rows; pass a list")
     source = _unwrap(source, name)
     if isinstance(source, np.ndarray):
         if source.ndim == 0 or source.shape[1:] not in ((), (1,)):
             raise ValueError(f"{name} must be one column, not an array of shape {source.shape}")
-        if source.dtype.kind in "mMV":
+        if source.dtype.kind in ("V" if times else "mMV"):
             raise TypeError(f"{name} has dtype {source.dtype}; convert it to strings or numbers")
         return _Array(source.reshape(-1), len(source))
-    # Asking a database query for its length would run it.
-    sized = hasattr(source, "__len__") and not hasattr(source, "fetchall")
-    length = len(source) if sized else None
-    if hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__"):
-        return _Arrow(_backend.engine.ArrowReader(source), length)
+    if isinstance(source, Column):
+        return source
+    if is_arrow(source):
+        # Asking a database query for its length would run it.
+        sized = hasattr(source, "__len__") and not hasattr(source, "fetchall")
+        return ArrowColumn(_backend.engine.ArrowReader(source), len(source) if sized else None)
     try:
         rows = iter(source)
     except TypeError:
         raise TypeError(
             f"{name} must be a list, array, column or other iterable, not {type(source).__name__}"
         ) from None
-    return _Stream(_lines(rows) if hasattr(source, "readline") else rows, length)
+    # The length that any other iterable claims may be a guess, as a progress bar's is.
+    length = len(source) if isinstance(source, Sequence | MappingView) else None
+    return _Stream(_lines(rows, name) if hasattr(source, "readline") else rows, length)
 
 
 def _unwrap(source: Any, name: str) -> Any:
     """Take from a pandas or Polars object the array inside it, without importing either."""
-    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
-    frames = tuple(library.DataFrame for library in (pandas, polars) if library is not None)
-    if isinstance(source, frames):
+    if isinstance(source, frame_types("DataFrame")):
         names = list(source.columns)
         if len(names) != 1:
             raise ValueError(
                 f"{name} must be one column, but the table has {len(names)}; select one of {names}"
             )
         source = source[names[0]]
-    if polars is not None:
+    if polars := sys.modules.get("polars"):
         if isinstance(source, polars.LazyFrame):
             raise TypeError(f"{name} is a LazyFrame; call collect() on it")
-        if isinstance(source, polars.Series) and source.dtype in (polars.Object, polars.Null):
-            return source.to_list()
-    if pandas is not None:
+        # Polars exports these in forms that are not valid Arrow.
+        odd = (polars.Object, polars.Null, polars.Int128)
+        if isinstance(source, polars.Series) and source.dtype in odd:
+            return Column(source.to_list(), len(source))
+    if pandas := sys.modules.get("pandas"):
         if isinstance(source, pandas.Series | pandas.Index):
-            source = source.array
+            source = source.to_numpy() if isinstance(source.dtype, np.dtype) else source.array
         if isinstance(source, pandas.arrays.ArrowExtensionArray):
             return source.__arrow_array__()
-        if isinstance(source, pandas.arrays.NumpyExtensionArray):
-            return np.asarray(source)
         if isinstance(source, pandas.api.extensions.ExtensionArray):
-            return np.asarray(source, dtype=object)
+            return _Array(source, len(source))
     return source
 
 
-def _lines(file: Iterator[Any]) -> Iterator[Any]:
+def _lines(file: Iterator[Any], name: str) -> Iterator[Any]:
     """The lines of an open file, without their ends or a byte-order mark."""
     first = next(file, None)
     if first is None:
         return
+    if first[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        raise ValueError(f"{name} is in UTF-16, not UTF-8; open it as text, with its encoding")
     mark, ends = ("\ufeff", "\r\n") if isinstance(first, str) else (b"\xef\xbb\xbf", b"\r\n")
     yield first.removeprefix(mark).rstrip(ends)
     for line in file:

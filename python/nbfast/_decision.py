@@ -35,6 +35,14 @@ class LiveOptions(NamedTuple):
             n_jobs=_jobs(params["n_jobs"]),
         )
 
+    def labels(self) -> dict[Label, str]:
+        """The labels that the options name, each with an option that does."""
+        named = {label: "costs" for pair in self.costs or () for label in pair}
+        for option in ("class_weight", "priors"):
+            if isinstance(value := getattr(self, option), dict):
+                named.update(dict.fromkeys(value, option))
+        return named
+
     def scales_and_priors(
         self, classes: Classes, weights: list[float]
     ) -> tuple[list[float] | None, list[float]]:

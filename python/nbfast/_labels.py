@@ -62,6 +62,9 @@ class Classes:
                 check_same_kind(label, given[0])
             # Integers turn into floats when a null passes through their column.
             common = int if all(label == int(label) for label in given) else float
+            for label in given:
+                if common(label) != label:
+                    raise ValueError(f"the label {label} is too large to be among fractional ones")
             given = [common(label) for label in given]
         self.labels: tuple[Label, ...] = tuple(sorted(set(given)))
         if len(self.labels) > MAX_CLASSES:

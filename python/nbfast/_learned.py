@@ -1,14 +1,11 @@
-"""What a model has learned: engine counts, with the labels of their classes."""
+"""What a model has learned: counts, with the labels of their classes."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Container
+from typing import Any
 
-from ._columns import column
-from ._labels import Classes
+from ._labels import Classes, Label
+from ._schema import Schema
 from ._targets import Targets
-from ._text_schema import TextSchema
-
-if TYPE_CHECKING:
-    from ._native import Counts
 
 
 class Learned:
@@ -16,7 +13,7 @@ class Learned:
 
     __slots__ = ("classes", "counts", "schema")
 
-    def __init__(self, schema: TextSchema, classes: Classes, counts: "Counts") -> None:
+    def __init__(self, schema: Schema, classes: Classes, counts: Any) -> None:
         self.schema = schema
         self.classes = classes
         self.counts = counts
@@ -34,30 +31,33 @@ class Learned:
         return Learned(self.schema, classes, self.counts.with_classes(places, len(classes)))
 
     def add(self, other: "Learned") -> "Learned":
-        """Add in place and return itself or, if there are new classes, return a new object."""
-        total = self
+        """Add in place and return itself, if that can be undone. Else return a new object."""
+        total = self if self.schema.can_subtract else self.copy()
         if other.classes is not self.classes:
-            total = self.with_classes(self.classes.including(other.classes.labels))
+            total = total.with_classes(self.classes.including(other.classes.labels))
             other = other.with_classes(total.classes)
         total.counts.add(other.counts)
         return total
 
-    def subtract(self, other: "Learned") -> "Learned":
-        """Undo `add`, in place or, if that empties classes, in a new object without them."""
+    def subtract(self, other: "Learned", keep: Container[Label]) -> "Learned":
+        """Undo `add`: in place or, without the classes that it empties, in a new object."""
         taken = other.with_classes(self.classes).counts
-        pairs = zip(self.counts.class_documents(), taken.class_documents(), strict=True)
-        stays = [ours != theirs or theirs == 0 for ours, theirs in pairs]
-        if all(stays):
+        documents = self.counts.class_documents(), taken.class_documents()
+        labels = [
+            label
+            for label, ours, theirs in zip(self.classes.labels, *documents, strict=True)
+            if ours != theirs or theirs == 0 or label in keep
+        ]
+        if len(labels) == len(self.classes):
             self.counts.subtract(taken)
             return self
         rest = self.copy()
         rest.counts.subtract(taken)
-        labels = (label for label, kept in zip(self.classes.labels, stays, strict=True) if kept)
         return rest.with_classes(Classes(labels))
 
 
 def count(
-    schema: TextSchema,
+    schema: Schema,
     X: Any,
     y: Any,
     sample_weight: object,
@@ -65,44 +65,43 @@ def count(
     allowed: Classes | None,
     n_jobs: int | None,
 ) -> Learned | None:
-    """Count labelled rows among ``classes`` and any new ones. None if there are no classes."""
+    """Count labelled rows among ``classes`` and any new ones. None if nothing can be said yet."""
     if type(X) is type(y) is list and len(X) == len(y) == 1 and sample_weight is allowed is None:
         # Row-by-row learning would spend a third of its time opening columns.
         (label,) = y
-        if type(label) is classes.type and label in classes.places:
+        if type(label) is classes.type and label in classes.places and schema.count_one:
             counts = schema.count_one(X[0], classes.places[label], len(classes.labels))
             return Learned(schema, classes, counts)
 
-    texts = column(X, "X")
-    targets = Targets(texts.length, y, sample_weight, classes, allowed)
-    total = None
-    held = []
-    while True:
-        documents = schema.read(texts)
-        rows = len(documents)
-        if rows == 0 and total is not None:
-            break
-        codes, places, weights = targets.read(rows)
+    rows = schema.open(X)
+    targets = Targets(rows.length, y, sample_weight, classes, allowed)
+    if (settled := schema.resolve(rows)) is None:
+        targets.finish()
+        return None
+
+    def plus(total: Learned | None, batch: Any, idf: Any, *labels: Any) -> Learned:
+        codes, places, weights = labels
         classes = targets.classes
-        counts = schema.analyzer.count(
-            documents, codes, places, len(classes), weights, None, n_jobs
-        )
-        batch = Learned(schema, classes, counts)
-        total = batch if total is None else total.add(batch)
-        if schema.needs_idf:
-            held.append((documents, codes, [classes.labels[place] for place in places], weights))
-        del documents  # before the next batch is read
-        if texts.position == texts.length:
+        counts = settled.count(batch, codes, places, len(classes), weights, idf, n_jobs)
+        learned = Learned(settled, classes, counts)
+        return learned if total is None else total.add(learned)
+
+    total, held = None, []
+    while total is None or rows.position != rows.length:
+        start = rows.position
+        batch = settled.read(rows)
+        if rows.position == start and total is not None:
             break
+        codes, places, weights = targets.read(rows.position - start)
+        total = plus(total, batch, None, codes, places, weights)
+        if settled.needs_idf:
+            held.append((batch, codes, [targets.classes.labels[at] for at in places], weights))
+        del batch  # before the next one is read
     targets.finish()
 
     if held:
-        idf, total = total.counts.idf(schema.pruning(total.counts)), None
-        for documents, codes, labels, weights in held:
-            places = [classes.places[label] for label in labels]
-            counts = schema.analyzer.count(
-                documents, codes, places, len(classes), weights, idf, n_jobs
-            )
-            batch = Learned(schema, classes, counts)
-            total = batch if total is None else total.add(batch)
-    return total if classes.labels else None
+        idf, total = settled.idf(total.counts), None
+        for batch, codes, labels, weights in held:
+            places = [targets.classes.places[label] for label in labels]
+            total = plus(total, batch, idf, codes, places, weights)
+    return total if targets.classes.labels else None

@@ -2,10 +2,12 @@
 
 import os
 
+from ._table import TableClassifier
+from ._table_schema import ColumnSpec, TableSchema
 from ._text import TextClassifier
 
 
-def load(path: str | os.PathLike[str]) -> TextClassifier:
+def load(path: str | os.PathLike[str]) -> TextClassifier | TableClassifier:
     """Read a model that ``save`` wrote. It can predict, and go on learning.
 
     A model file holds only data, so loading one runs no code from it. A file that is damaged, or
@@ -14,4 +16,13 @@ def load(path: str | os.PathLike[str]) -> TextClassifier:
     from . import _model_file
 
     learned, params = _model_file.load(path)
-    return TextClassifier(**params)._holding(learned)
+    if not isinstance(learned.schema, TableSchema):
+        return TextClassifier(**params)._holding(learned)
+    columns = {name: _as_given(spec) for name, spec in learned.schema.given.items()}
+    return TableClassifier(columns=columns or None, **params)._holding(learned)
+
+
+def _as_given(spec: ColumnSpec) -> str | TextClassifier:
+    if spec.text is None or spec.alpha is None:
+        return spec.kind
+    return TextClassifier(alpha=spec.alpha, **spec.text.options._asdict())

@@ -4,17 +4,22 @@ import io
 import json
 import os
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _archive, _backend
+from . import _archive, _checks
 from ._decision import LiveOptions
 from ._errors import ModelFileError
+from ._file_arrays import Arrays, require
 from ._labels import Classes, Label, as_label
 from ._learned import Learned
+from ._limits import MAX_SCALE, MIN_SCALE
+from ._table_counts import TableCounts
+from ._table_schema import KINDS, ColumnSpec, TableSchema
+from ._tables import check_name
 from ._text_options import TextOptions
 from ._text_schema import TextSchema
 
@@ -23,13 +28,13 @@ FORMAT_VERSION = 1
 TOKENIZER_VERSION = 1
 
 _MAX_HEADER_BYTES = 256 << 20
-_MAX_FEATURES, _MAX_CELLS = 2**30, 2**31
 
 Params = dict[str, Any]
+Tokenizers = Mapping[Any, Callable[[str], Any]]
 
 
 def save(path: str | os.PathLike[str], learned: Learned, live: LiveOptions) -> None:
-    if learned.schema.tokenize is not None:
+    if learned.schema.tokenizers():
         raise ValueError(
             "a callable tokenizer cannot go into a model file, which holds no code; "
             "use pickle, or tokenizer='unicode' or 'sklearn'"
@@ -47,20 +52,16 @@ def to_bytes(learned: Learned, live: LiveOptions) -> bytes:
 def load(path: str | os.PathLike[str]) -> tuple[Learned, Params]:
     name = os.fspath(path)
     with open(name, "rb") as file:
-        return _read(file, repr(name), None)
+        return _read(file, repr(name), {})
 
 
-def from_bytes(
-    data: bytes, tokenizer: Callable[[str], Iterable[str]] | None
-) -> tuple[Learned, Params]:
-    return _read(io.BytesIO(data), "the pickled model", tokenizer)
+def from_bytes(data: bytes, tokenizers: Tokenizers) -> tuple[Learned, Params]:
+    return _read(io.BytesIO(data), "the pickled model", tokenizers)
 
 
 def _to_arrays(learned: Learned, live: LiveOptions) -> dict[str, NDArray[Any]]:
-    options: Params = {**learned.schema.options._asdict(), **live._asdict()}
+    options: Params = live._asdict()
     del options["n_jobs"]  # it belongs to the machine
-    if callable(options["tokenizer"]):
-        options["tokenizer"] = None
     for name, value in options.items():
         if isinstance(value, dict):  # JSON's keys can only be strings
             options[name] = sorted(value.items(), key=repr)
@@ -68,35 +69,56 @@ def _to_arrays(learned: Learned, live: LiveOptions) -> dict[str, NDArray[Any]]:
         "format": "nbfast",
         "version": FORMAT_VERSION,
         "tokenizer_version": TOKENIZER_VERSION,
-        "model": "text",
         "classes": learned.classes.labels,
         "options": options,
     }
+    if isinstance(schema := learned.schema, TableSchema):
+        header.update(
+            model="table",
+            by_place=schema.by_place,
+            columns=_describe_columns(schema.columns or {}),
+            given=_describe_columns(schema.given),
+        )
+    else:
+        assert isinstance(schema, TextSchema)
+        header.update(model="text", options=options | _describe_text(schema))
     text = json.dumps(header, sort_keys=True, default=lambda label: {"hex": label.hex()}).encode()
     if len(text) > _MAX_HEADER_BYTES:
         raise ValueError("the labels and options are over the limit of 256 MB for a model file")
-    arrays = learned.counts.to_arrays()
-    for name in ("cell_fractions", "class_fractions"):
-        if not arrays[name].any():
-            arrays[name] = arrays[name][:0]
-    return {"header": np.frombuffer(text, np.uint8), **dict(sorted(arrays.items()))}
+    arrays = {"header": np.frombuffer(text, np.uint8)}
+    for name, array in sorted(learned.counts.to_arrays().items()):
+        arrays[name] = array[:0] if name.endswith("fractions") and not array.any() else array
+    return arrays
 
 
-def _read(
-    file: IO[bytes], name: str, tokenizer: Callable[[str], Iterable[str]] | None
-) -> tuple[Learned, Params]:
+def _describe_text(schema: TextSchema) -> Params:
+    return schema.options._asdict() | ({"tokenizer": None} if schema.tokenize else {})
+
+
+def _describe_columns(columns: Mapping[Any, ColumnSpec]) -> list[Params]:
+    return [
+        {"name": name, "kind": kind}
+        | ({"alpha": alpha, "options": _describe_text(text)} if text and kind == "text" else {})
+        for name, (kind, text, alpha) in columns.items()
+    ]
+
+
+def _read(file: IO[bytes], name: str, tokenizers: Tokenizers) -> tuple[Learned, Params]:
     try:
         reader = _archive.Reader(file)
         header = json.loads(reader.read("header", _MAX_HEADER_BYTES).tobytes())
         _check_versions(header, name)
-        params = _params(header["options"], tokenizer)
-        schema = TextSchema(TextOptions.check(params))
-        LiveOptions.check(params)
+        params, other_options = _live_params(header["options"])
         labels = [_label(label) for label in header["classes"]]
         classes = Classes(labels)
-        _require(labels and list(classes.labels) == labels, "its classes are not in order")
-        arrays = _read_counts(reader, len(classes), schema.frequencies)
-        counts = _backend.engine.Counts.from_arrays(arrays, schema.frequencies)
+        require(labels and list(classes.labels) == labels, "its classes are not in order")
+        if header["model"] == "table":
+            require(not other_options, "its options are wrong")
+            return _read_table(reader, header, classes, tokenizers), params
+        require(header["model"] == "text", "it holds an unknown kind of model")
+        schema = _text_schema(other_options, tokenizers.get(None))
+        counts = Arrays(reader, "", len(classes)).features(schema.frequencies)
+        return Learned(schema, classes, counts), params | schema.options._asdict()
     except ModelFileError:
         raise
     # What zipfile, NumPy and JSON raise on bad data, and the code above on a header of odd shape.
@@ -108,89 +130,69 @@ def _read(
         raise ModelFileError(
             f"{name} is damaged, or is not an nbfast model: {detail!s:.300}"
         ) from error
-    return Learned(schema, classes, counts), params
-
-
-def _require(condition: object, problem: str) -> None:
-    if not condition:
-        raise ValueError(problem)
 
 
 def _check_versions(header: Any, name: str) -> None:
-    _require(header["format"] == "nbfast", "its header names another format")
+    require(header["format"] == "nbfast", "its header names another format")
     for key, newest in (("version", FORMAT_VERSION), ("tokenizer_version", TOKENIZER_VERSION)):
-        _require(type(header[key]) is int and header[key] >= 1, f"its {key} is not a version")
+        require(type(header[key]) is int and header[key] >= 1, f"its {key} is not a version")
         if header[key] > newest:
             raise ModelFileError(
                 f"{name} was saved by a newer nbfast: its {key} is {header[key]}, and this one "
                 f"reads up to {newest}; upgrade nbfast"
             )
-    _require(header["model"] == "text", "it holds an unknown kind of model")
 
 
 def _label(value: Any) -> Label:
     return bytes.fromhex(value["hex"]) if isinstance(value, dict) else as_label(value)
 
 
-def _params(options: Any, tokenizer: Callable[[str], Iterable[str]] | None) -> Params:
-    params: Params = {**options, "n_jobs": None}
-    _require(params.keys() == {*TextOptions._fields, *LiveOptions._fields}, "its options are wrong")
-    params["tokenizer"] = tokenizer or params["tokenizer"]
-    params["ngram_range"] = tuple(params["ngram_range"])
+def _live_params(options: Any) -> tuple[Params, Params]:
+    """The options that act after counting, checked, and the others."""
+    others: Params = {**options, "n_jobs": None}
+    params = {name: others.pop(name) for name in LiveOptions._fields}
     for name in ("priors", "class_weight"):
         if isinstance(params[name], list):
             params[name] = {_label(label): number for label, number in params[name]}
     if params["costs"] is not None:
         params["costs"] = {tuple(map(_label, pair)): cost for pair, cost in params["costs"]}
-    return params
+    LiveOptions.check(params)
+    return params, others
 
 
-def _read_counts(
-    reader: _archive.Reader, classes: int, frequencies: bool
-) -> dict[str, NDArray[Any]]:
-    """Read the arrays, each only as large as those before it allow, and check that they agree."""
-    arrays: dict[str, NDArray[Any]] = {}
+def _text_schema(options: Params, tokenizer: object) -> TextSchema:
+    require(options.keys() == set(TextOptions._fields), "its options are wrong")
+    return TextSchema(TextOptions.check(options | {"tokenizer": tokenizer or options["tokenizer"]}))
 
-    def read(name: str, length: int, zero_if_empty: bool = False) -> NDArray[np.uint64]:
-        array = reader.read(name, 8 * length)
-        if zero_if_empty and array.size == 0:
-            array = np.zeros(length, np.uint64)
-        _require(array.size == length, f"the array {name!r} has the wrong length")
-        arrays[name] = array.astype(np.uint64, copy=not array.flags.aligned)
-        return arrays[name]
 
-    lengths = reader.read("feature_lengths", 8 * _MAX_FEATURES).astype(np.uint64)
-    features = len(lengths)
-    _require(lengths.max(initial=0) < 2**32, "a feature is too long")
-    text = reader.read("feature_bytes", int(lengths.sum()))
-    _require(text.itemsize == 1 and text.size == lengths.sum(), "its features have the wrong size")
-    text.tobytes().decode(errors="surrogatepass")
-    first_bytes = text[(lengths.cumsum() - lengths)[lengths > 0]]
-    _require((first_bytes & 0xC0 != 0x80).all(), "a feature is not UTF-8")
-    arrays.update(feature_lengths=lengths, feature_bytes=text)
+def _columns(described: list[Params], tokenizers: Tokenizers) -> dict[Any, ColumnSpec]:
+    columns = {}
+    for column in described:
+        name, kind = check_name(column["name"]), _checks.choice("kind", column["kind"], KINDS)
+        if kind != "text":
+            columns[name] = ColumnSpec.of_kind(kind)
+            continue
+        if (alpha := column["alpha"]) is not None:
+            alpha = _checks.number("alpha", alpha, MIN_SCALE, MAX_SCALE)
+        columns[name] = ColumnSpec(
+            kind, _text_schema(column["options"], tokenizers.get(name)), alpha
+        )
+    require(len(columns) == len(described), "a column is listed twice")
+    return columns
 
-    occurrences, row_lengths = read("occurrences", features), read("row_lengths", features)
-    documents = read("frequencies", features) if frequencies else occurrences
-    _require(
-        ((documents >= 1) & (row_lengths <= documents) & (documents <= occurrences)).all(),
-        "a feature's counts contradict each other",
-    )
-    _require(row_lengths.max(initial=0) <= classes, "a feature has too many classes")
-    cells = int(row_lengths.sum())
-    _require(cells < _MAX_CELLS, "it has too many counts")
-    cell_classes = read("cell_classes", cells)
-    ascends = np.ones(cells + 1, bool)
-    ascends[1:-1] = cell_classes[1:] > cell_classes[:-1]
-    ascends[row_lengths.cumsum()] = True
-    _require(ascends.all() and (cell_classes < classes).all(), "a count has the wrong class")
-    _require(
-        (read("cell_wholes", cells) | read("cell_fractions", cells, True)).all(), "a count is 0"
-    )
 
-    empty = read("class_documents", classes) == 0
-    weighs = (read("class_wholes", classes) | read("class_fractions", classes, True)) != 0
-    _require(
-        not (empty & weighs).any() and not (empty.any() and empty[cell_classes].any()),
-        "a class has counts but no documents",
-    )
-    return arrays
+def _read_table(
+    reader: _archive.Reader, header: Any, classes: Classes, tokenizers: Tokenizers
+) -> Learned:
+    given, columns = (_columns(header[key], tokenizers) for key in ("given", "columns"))
+    schema = TableSchema(given, columns, _checks.flag("by_place", header["by_place"]))
+    require(schema.used, "it uses no column")
+    counts: dict[Any, Any] = {}
+    for place, (name, spec) in enumerate(schema.used.items()):
+        arrays = Arrays(reader, f"{place}.", len(classes))
+        if spec.text:
+            counts[name] = arrays.features(spec.text.frequencies)
+        else:
+            counts[name] = arrays.moments() if spec.kind == "gaussian" else arrays.histogram()
+    totals = Arrays(reader, "", len(classes)).features(frequencies=False)
+    return Learned(schema, classes, TableCounts(totals, counts))

@@ -11,7 +11,18 @@ from numpy.typing import NDArray
 
 from ._text_options import AnalyzerOptions
 
-__all__ = ["Analyzer", "ArrowReader", "Counts", "Documents", "Idf", "Scorer", "factorize"]
+__all__ = [
+    "Analyzer",
+    "ArrowReader",
+    "Cells",
+    "Counts",
+    "Documents",
+    "Idf",
+    "Scorer",
+    "TableScorer",
+    "count_table",
+    "factorize",
+]
 
 # The least and most documents that a feature may be in, the most features to keep, and whether
 # those are the ones in most documents rather than with most occurrences. None keeps all.
@@ -42,6 +53,26 @@ class ArrowReader:
         self, rows: int, size: int, first_row: int, check_missing: _CheckMissing
     ) -> Documents:
         """May stop short once it holds ``size`` bytes."""
+
+    def cells(self, rows: int) -> Cells: ...
+    def every(self, step: int) -> list[Any]:
+        """Every so many of the values that are left, without taking them."""
+
+    def split(self, rows: int, size: int) -> tuple[int, list[tuple[str, ArrowReader]]]:
+        """Of a table: the rows taken, about ``size`` bytes at most, and a reader per column."""
+
+@final
+class Cells:
+    """A batch of one column of a table, from a list or an array of float64 or int64."""
+
+    def __new__(cls, values: Any, first_row: int, convert: Callable[[Any, int], Any]) -> Cells:
+        """``convert`` makes any other value in a list a text, a number or None."""
+
+    def __len__(self) -> int: ...
+    def find(self, text: bool) -> int | None:
+        """The first row that has a text or, if not ``text``, a finite number."""
+
+    def texts(self) -> list[str | bytes | None]: ...
 
 @final
 class Analyzer:
@@ -120,3 +151,28 @@ class Scorer:
         output: Literal["joint", "log_probability", "probability"],
         out: NDArray[np.float64],
     ) -> None: ...
+
+def count_table(
+    cells: list[Cells],
+    plans: list[str | tuple[Analyzer, Idf | None]],
+    codes: NDArray[np.uint32],
+    places: list[int],
+    class_count: int,
+    weights: NDArray[np.float64] | None,
+    n_jobs: int | None,
+) -> tuple[Counts, list[Any]]:
+    """The totals of the classes, and the counts of each column's cells that are not missing.
+
+    The plan "gaussian" gives the table of `Moments`, and "density" the shift and cells of a
+    `Histogram`. "categorical", and an analyzer for text, give `Counts`.
+    """
+
+@final
+class TableScorer:
+    """A term is ("gaussian", means, deviations), ("density", edges, log densities by interval and
+    class), or "categorical" or "text" with a `Scorer` that has no prior.
+    """
+
+    def __new__(cls, terms: list[Any], priors: list[float], n_jobs: int | None) -> TableScorer: ...
+    def predict(self, cells: list[Cells]) -> NDArray[np.uint32]: ...
+    def score(self, cells: list[Cells], output: str, out: NDArray[np.float64]) -> None: ...

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._classifier import Classifier
-from ._learned import Learned, count
+from ._learned import count
 from ._text_options import TextOptions, Tokenizer
 from ._text_schema import TextSchema
 
@@ -117,14 +117,14 @@ class TextClassifier(Classifier):
     def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Unlearn rows, given as they were learned. The model is as if it had never seen them.
 
-        Features and classes that only those rows had are gone. If the model's counts show that it
-        has not learned the rows, this is an error and nothing changes.
+        Features and classes that only those rows had are gone, unless an option names the class.
+        If the counts show that the rows were not learned, this is an error and nothing changes.
         """
         learned = self._fitted()
         schema, classes = learned.schema, learned.classes
         schema.check_additive("forget")
         if delta := count(schema, X, y, sample_weight, classes, classes, self._options()[1].n_jobs):
-            self._commit(delta, Learned.subtract, Learned.add)
+            self._commit(delta, subtract=True)
         return self
 
     def tokenize(self, text: str | bytes | None) -> list[str]:
@@ -134,11 +134,13 @@ class TextClassifier(Classifier):
         ['strasse', '42', 'strasse 42']
         """
         schema = self._options()[0]
+        assert isinstance(schema, TextSchema)
         return schema.analyzer.features(schema.document(text))
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         """Return the features that the model uses, sorted."""
         learned = self._snapshot()
+        assert isinstance(learned.schema, TextSchema)
         if learned.schema.options.n_features is not None:
             raise ValueError("a model with n_features keeps hash buckets, and no feature names")
         features = learned.counts.features(learned.schema.pruning(learned.counts))

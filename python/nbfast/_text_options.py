@@ -85,6 +85,24 @@ class TextOptions(NamedTuple):
         return options
 
 
+DEFAULT_OPTIONS = TextOptions(
+    variant="multinomial",
+    tokenizer="unicode",
+    analyzer="word",
+    ngram_range=(1, 1),
+    weighting="count",
+    sublinear_tf=False,
+    lowercase=True,
+    strip_accents=None,
+    min_token_length=2,
+    stop_words=None,
+    min_df=1,
+    max_df=1.0,
+    max_features=None,
+    n_features=None,
+)
+
+
 def _ngram_range(value: Any) -> tuple[int, int]:
     if isinstance(value, tuple | list) and len(value) == 2 and all(map(_checks.is_integer, value)):
         least, most = map(int, value)

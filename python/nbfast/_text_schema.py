@@ -1,22 +1,24 @@
 """How a column of text is read, counted and scored under one set of options."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _backend
-from ._columns import Column, check_missing
+from ._columns import Column, check_missing, column
 from ._decision import LiveOptions
 from ._limits import MAX_COUNT
 from ._normalize import as_str, encode, normalize
+from ._schema import Schema
 from ._text_options import AnalyzerOptions, TextOptions
 
 if TYPE_CHECKING:
-    from ._native import Analyzer, Counts, Documents, Scorer, _Pruning
+    from ._native import Analyzer, Counts, Documents, Idf, Scorer, _Pruning
 
 _ONE_CODE = np.zeros(1, np.uint32)
 
@@ -28,8 +30,18 @@ def _analyzer(engine: ModuleType, options: AnalyzerOptions) -> "Analyzer":
     return analyzer
 
 
-class TextSchema:
-    """Immutable, and shared by the models that are made from one another."""
+def _same_code(ours: object, theirs: object) -> bool:
+    """Whether two tokenizers are copies of one, as after a trip to a worker process."""
+    import pickle
+
+    try:
+        return callable(ours) and pickle.dumps(ours) == pickle.dumps(theirs)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return False
+
+
+class TextSchema(Schema):
+    can_subtract = True
 
     def __init__(self, options: TextOptions) -> None:
         self.options = options
@@ -63,21 +75,29 @@ class TextSchema:
         )
 
     def difference(self, other: "TextSchema") -> str | None:
-        """The first option in which two schemas differ, with both values."""
         for name, ours, theirs in zip(
             TextOptions._fields, self.options, other.options, strict=True
         ):
             # max_df=1 is not max_df=1.0.
-            if ours != theirs or type(ours) is not type(theirs):
+            if type(ours) is not type(theirs) or not (ours == theirs or _same_code(ours, theirs)):
                 return f"{name} ({ours!r:.60} and {theirs!r:.60})"
         return None
 
-    def read(self, texts: Column, rows: int | None = None) -> "Documents":
-        """The next batch, of up to ``rows``. It is empty at the end."""
+    def tokenizers(self) -> Mapping[Any, Callable[[str], Any]]:
+        return {None: self.tokenize} if self.tokenize else {}
+
+    def open(self, X: object) -> Column:
+        return column(X, "X")
+
+    def check_one(self, x: object) -> None:
+        if not isinstance(x, str | bytes):
+            check_missing(x, None)
+
+    def read(self, rows: Column, limit: int | None = None) -> "Documents":
         if self.tokenize is None:
-            return texts.documents(rows)
-        first_row = texts.position
-        values = texts.texts(min(rows or 1024, 1024))
+            return rows.documents(limit)
+        first_row = rows.position
+        values = rows.texts(min(limit or 1024, 1024))
         documents = [self.document(text, row) for row, text in enumerate(values, first_row)]
         return _backend.engine.Documents(documents, first_row, check_missing)
 
@@ -98,6 +118,24 @@ class TextSchema:
         where = "" if row is None else f" for row {row}"
         raise TypeError(f"tokenizer must return a list of str, but gave {tokens!r:.80}{where}")
 
+    def count(
+        self,
+        batch: "Documents",
+        codes: NDArray[np.uint32],
+        places: list[int],
+        class_count: int,
+        weights: NDArray[np.float64] | None,
+        idf: "Idf | None",
+        n_jobs: int | None,
+    ) -> "Counts":
+        return self.analyzer.count(batch, codes, places, class_count, weights, idf, n_jobs)
+
+    def idf(self, counts: "Counts") -> "Idf":
+        return counts.idf(self.pruning(counts))
+
+    def decider(self, scorer: "Scorer") -> Callable[[str], int] | None:
+        return None if self.tokenize else scorer.predict_one
+
     def count_one(self, text: object, place: int, class_count: int) -> "Counts":
         documents = _backend.engine.Documents([self.document(text, 0)], 0, check_missing)
         return self.analyzer.count(documents, _ONE_CODE, [place], class_count, None, None, 1)
@@ -116,7 +154,11 @@ class TextSchema:
         return frequency, options.max_features, self._ranks_by_frequency
 
     def scorer(
-        self, counts: "Counts", live: LiveOptions, scales: list[float] | None, priors: list[float]
+        self,
+        counts: "Counts",
+        live: LiveOptions,
+        scales: list[float] | None,
+        priors: list[float] | None,
     ) -> "Scorer":
         variant = self.options.variant
         no_prior = variant == "complement" and live.priors is None
@@ -130,8 +172,8 @@ class TextSchema:
             live.n_jobs,
         )
 
-    def check_fitted(self, counts: "Counts") -> None:
-        """Refuse the result of a ``fit`` that could tell no document from another."""
+    def finish_fit(self, counts: "Counts") -> None:
+        counts.shrink_to_fit()
         options = self.options
         if counts.feature_count(None) == 0:
             raise ValueError(
@@ -146,8 +188,7 @@ class TextSchema:
             )
 
     def check_additive(self, call: str) -> None:
-        """Refuse ``call`` unless the counts of different rows simply add up."""
-        if self.needs_idf:
+        if self.options.weighting == "tfidf":
             raise ValueError(
                 f"{call} is not possible with weighting='tfidf', whose weights depend on the whole "
                 "corpus; call fit on all rows, or use weighting='count' or 'binary'"

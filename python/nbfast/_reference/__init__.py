@@ -4,6 +4,16 @@ It has the interface of ``_native.pyi``, and is written to be read rather than t
 """
 
 from .counts import Analyzer, Counts
-from .input import ArrowReader, Documents, factorize
+from .input import ArrowReader, Cells, Documents, factorize
+from .table import TableScorer, count_table
 
-__all__ = ["Analyzer", "ArrowReader", "Counts", "Documents", "factorize"]
+__all__ = [
+    "Analyzer",
+    "ArrowReader",
+    "Cells",
+    "Counts",
+    "Documents",
+    "TableScorer",
+    "count_table",
+    "factorize",
+]

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from .._normalize import encode
 from .._text_options import AnalyzerOptions
 from . import text
-from .input import Documents
 from .scorer import ONE, Scorer
 
 if TYPE_CHECKING:
@@ -58,7 +57,7 @@ class Analyzer:
 
     def count(
         self,
-        documents: Documents,
+        documents: list[str | bytes],
         codes: NDArray[np.uint32],
         places: list[int],
         class_count: int,
@@ -161,13 +160,14 @@ class Counts:
         vocabulary = set(self.features(pruning))
         idf = self.idf(pruning) if analyzer.options.weighting == "tfidf" else None
 
-        def values(document: str | bytes) -> dict[str, float]:
-            known = {f: n for f, n in analyzer.bag(document).items() if f in vocabulary}
-            return analyzer.values(known, idf)
+        def values(bag: Mapping[str, int]) -> dict[str, float]:
+            return analyzer.values({f: n for f, n in bag.items() if f in vocabulary}, idf)
 
         scales = class_scales or [1.0] * self.class_count
         cells, weights = self.tallies.cells, self.tallies.weights
-        return Scorer(values, vocabulary, cells, weights, scales, variant, alpha, priors)
+        return Scorer(
+            analyzer.bag, values, vocabulary, cells, weights, scales, variant, alpha, priors
+        )
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         tallies, features = self.tallies, self.features(None)

@@ -1,11 +1,14 @@
 """Texts and labels from Python objects."""
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .._cells import as_cell
 
 MAX_DOCUMENT_LENGTH = 2**30
 
@@ -26,6 +29,22 @@ class Documents(list[str | bytes]):
             self.append(item)
 
 
+class Cells(list[Any]):
+    """Texts, finite numbers, and None for the rest."""
+
+    def __init__(self, values: Any, first_row: int, convert: Callable[[Any, int], Any]) -> None:
+        for row, value in enumerate(values, first_row):
+            cell = convert(value, row)
+            self.append(None if isinstance(cell, float) and not math.isfinite(cell) else cell)
+
+    def texts(self) -> list[Any]:
+        return self
+
+    def find(self, text: bool) -> int | None:
+        cells = ((row, cell) for row, cell in enumerate(self) if cell is not None)
+        return next((row for row, cell in cells if isinstance(cell, str | bytes) == text), None)
+
+
 def factorize(values: list[Any]) -> tuple[NDArray[np.uint32], list[Any]]:
     seen: dict[object, tuple[int, Any]] = {}
     codes = []
@@ -40,7 +59,8 @@ def factorize(values: list[Any]) -> tuple[NDArray[np.uint32], list[Any]]:
 
 class ArrowReader:
     def __init__(self, source: Any) -> None:
-        self._values = _arrow_values(source)
+        self._source, self._values = source, _arrow_values(source)
+        self._batches: Iterator[Any] | None = None
 
     def values(self, rows: int) -> list[Any]:
         return list(islice(self._values, rows))
@@ -52,6 +72,32 @@ class ArrowReader:
         self, rows: int, size: int, first_row: int, check_missing: Callable[[object, int], None]
     ) -> Documents:
         return Documents(self.values(min(rows, 1024)), first_row, check_missing)
+
+    def cells(self, rows: int) -> Cells:
+        return Cells(self.values(rows), 0, as_cell)
+
+    def every(self, step: int) -> list[Any]:
+        values = list(self._values)
+        self._values = iter(values)
+        return values[::step]
+
+    def split(self, rows: int, size: int) -> tuple[int, list[tuple[str, "ArrowReader"]]]:
+        import pyarrow as pa
+
+        if self._batches is None:
+            try:
+                table = pa.table(self._source) if hasattr(self._source, "__len__") else None
+                self._batches = iter(pa.RecordBatchReader.from_stream(table or self._source))
+            except (TypeError, pa.ArrowInvalid):
+                raise TypeError("expected a table, not one Arrow column") from None
+        batches, taken = [], 0
+        while taken < min(rows, size // 100) and (batch := next(self._batches, None)) is not None:
+            batches.append(batch)
+            taken += len(batch)
+        if not taken:
+            return 0, []
+        table = pa.Table.from_batches(batches)
+        return taken, list(zip(table.column_names, map(ArrowReader, table.columns), strict=True))
 
 
 def _arrow_values(source: Any) -> Iterator[Any]:

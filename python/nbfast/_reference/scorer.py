@@ -1,23 +1,47 @@
 """Naive Bayes, as in the textbook."""
 
 import math
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from math import fsum, log
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from .input import Documents
 
 #: A count of one, in the units that counts are kept in.
 ONE = 2**64
 
 
-class Scorer:
+def log_priors(priors: list[float]) -> list[float]:
+    total = fsum(priors)
+    return [log(prior / total) if prior > 0 else -math.inf for prior in priors]
+
+
+class Decider(ABC):
+    """Derives each kind of result from the joint log-probabilities."""
+
+    @abstractmethod
+    def _joints(self, batch: Any) -> Iterable[list[float]]: ...
+
+    def predict(self, batch: Any) -> NDArray[np.uint32]:
+        return np.array([joint.index(max(joint)) for joint in self._joints(batch)], np.uint32)
+
+    def score(self, batch: Any, output: str, out: NDArray[np.float64]) -> None:
+        for row, scores in enumerate(self._joints(batch)):
+            if output != "joint":
+                top = max(scores)
+                log_total = log(fsum(math.exp(score - top) for score in scores))
+                scores = [score - top - log_total for score in scores]
+            out[row] = list(map(math.exp, scores)) if output == "probability" else scores
+
+
+class Scorer(Decider):
     def __init__(
         self,
-        values: Callable[[str | bytes], dict[str, float]],
+        bag: Callable[[str | bytes], Mapping[str, int]],
+        values: Callable[[Mapping[str, int]], dict[str, float]],
         vocabulary: set[str],
         cells: Counter[tuple[str, int]],
         weights: Counter[int],
@@ -28,7 +52,7 @@ class Scorer:
     ) -> None:
         self._values, self._cells, self._weights, self._scales = values, cells, weights, scales
         self._variant, self._alpha, self._size = variant, alpha, len(vocabulary)
-        self._classes = range(len(scales))
+        self._bag, self._classes = bag, range(len(scales))
         features_of: list[list[str]] = [[] for _ in scales]
         for feature, c in cells:
             if feature in vocabulary:
@@ -36,10 +60,8 @@ class Scorer:
         self._masses = [fsum(self._count(f, c) for f in features_of[c]) for c in self._classes]
         self._mass = fsum(self._masses)
 
-        self._empty = [0.0] * len(scales)  # the joint scores of a document with no features
-        if priors is not None:
-            total = fsum(priors)
-            self._empty = [log(prior / total) if prior > 0 else -math.inf for prior in priors]
+        #: The joint scores of a document with no features.
+        self._empty = [0.0] * len(scales) if priors is None else log_priors(priors)
         if variant == "bernoulli":
             for c, features in enumerate(features_of):
                 self._empty[c] += fsum(self._log_absent(cells[f, c], c) for f in features)
@@ -69,24 +91,15 @@ class Scorer:
         total = fsum(counts)
         return [-log((total - n + alpha) / (self._mass - mass + smoothing)) for n, mass in pairs]
 
-    def _joint(self, document: str | bytes) -> list[float]:
-        rows = [
-            [x * w for w in self._feature_weights(f)] for f, x in self._values(document).items()
-        ]
+    def joint_of(self, bag: Mapping[str, int]) -> list[float]:
+        rows = [[x * w for w in self._feature_weights(f)] for f, x in self._values(bag).items()]
         return [fsum(terms) for terms in zip(self._empty, *rows, strict=True)]
 
+    def joint(self, document: str | bytes) -> list[float]:
+        return self.joint_of(self._bag(document))
+
+    def _joints(self, batch: list[str | bytes]) -> Iterable[list[float]]:
+        return map(self.joint, batch)
+
     def predict_one(self, text: str | bytes) -> int:
-        joint = self._joint(text)
-        return joint.index(max(joint))
-
-    def predict(self, documents: Documents) -> NDArray[np.uint32]:
-        return np.array([self.predict_one(document) for document in documents], np.uint32)
-
-    def score(self, documents: Documents, output: str, out: NDArray[np.float64]) -> None:
-        for row, document in enumerate(documents):
-            scores = self._joint(document)
-            if output != "joint":
-                top = max(scores)
-                log_total = log(fsum(math.exp(score - top) for score in scores))
-                scores = [score - top - log_total for score in scores]
-            out[row] = list(map(math.exp, scores)) if output == "probability" else scores
+        return int(self.predict([text])[0])

@@ -27,7 +27,7 @@ pub struct ClassTotals {
 }
 
 impl ClassTotals {
-    fn plus(self, other: Self) -> Result<Self> {
+    pub(crate) fn plus(self, other: Self) -> Result<Self> {
         Ok(Self {
             documents: self.documents.checked_add(other.documents).ok_or(Error::Overflow)?,
             weight: self.weight.plus(other.weight)?,

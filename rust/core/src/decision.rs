@@ -38,6 +38,12 @@ impl Output {
     }
 }
 
+/// The log priors, from numbers in proportion to the priors.
+pub(crate) fn log_priors(priors: &[f64]) -> impl Iterator<Item = f64> {
+    let total: f64 = priors.iter().sum();
+    priors.iter().map(move |prior| (prior / total).ln())
+}
+
 /// The first class with the highest score.
 #[inline(always)]
 pub(crate) fn best(scores: &[f64]) -> usize {

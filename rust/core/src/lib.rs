@@ -9,22 +9,19 @@
 //! [`Counts`] are all that is learned. They add up exactly, so threads, batches and merged models
 //! are one operation, [`Model::add`], and [`Model::subtract`] is its inverse. Smoothing, pruning and
 //! class weights are a [`Recipe`], applied only when weights are derived. Classes are numbers here;
-//! labels belong to the caller.
+//! labels belong to the caller. The [`table`] module sums such scores over columns.
 //!
 //! ```
 //! use std::sync::Arc;
 //!
-//! use nbfast_core::{Analyzer, Counts, Model, Output, Samples, TextOptions, Threads};
+//! use nbfast_core::{Analyzer, Counts, Labels, Model, Output, TextOptions, Threads};
 //!
 //! let analyzer = Arc::new(Analyzer::new(TextOptions::default())?);
-//! let samples = Samples {
-//!     documents: &["late parcel".into(), "refund invoice".into(), "refund charge".into()],
-//!     classes: &[1, 0, 0],
-//!     class_count: 2,
-//!     weights: None,
-//! };
+//! let documents = ["late parcel".into(), "refund invoice".into(), "refund charge".into()];
+//! let labels = Labels { classes: &[1, 0, 0], class_count: 2, weights: None };
 //! let threads = Threads::default();
-//! let mut model = Model::from(Counts::of(&analyzer, samples, &Default::default(), threads)?);
+//! let counts = Counts::of(&analyzer, &documents, labels, &Default::default(), threads)?;
+//! let mut model = Model::from(counts);
 //! let scorer = model.scorer(analyzer, Default::default(), Some(&[2.0, 1.0]), threads)?;
 //!
 //! let mut probabilities = [0.0; 2];
@@ -44,6 +41,7 @@ mod document;
 mod error;
 mod features;
 mod key;
+mod labels;
 mod likelihood;
 mod model;
 #[cfg(target_os = "linux")]
@@ -52,6 +50,7 @@ mod pruning;
 mod rows;
 mod scorer;
 mod scratch;
+pub mod table;
 mod tally;
 #[cfg(test)]
 mod testing;
@@ -67,13 +66,14 @@ pub use counts::{ClassTotals, Counts};
 pub use decision::Output;
 pub use document::{Document, MAX_DOCUMENT_LENGTH};
 pub use error::{Error, Result};
+pub use labels::Labels;
 pub use likelihood::{Recipe, Variant};
 pub use model::Model;
 #[cfg(target_os = "linux")]
 pub use pages::HugePages;
 pub use pruning::Pruning;
 pub use scorer::Scorer;
-pub use tally::{Counting, Idf, Samples};
+pub use tally::{Counting, Idf};
 pub use text::{Analyzer, Categories, StripAccents, TextOptions, Tokenizer, Unit};
 pub use threads::{Threads, available_cpus};
 pub use vocabulary::MAX_FEATURES;

@@ -1,12 +1,13 @@
 //! Scores documents: straight from text to one sum per class, with no matrix in between.
 
 use std::mem::take;
+use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::{Level, dispatch};
 
 use crate::buffer::Buffer;
-use crate::decision::best;
+use crate::decision::{best, log_priors};
 use crate::features::BLOCK;
 use crate::likelihood::Likelihood;
 use crate::scratch::{self, Scratch};
@@ -16,15 +17,12 @@ use crate::weighting::tf_idf;
 use crate::weights::{Ones, Values};
 use crate::{Analyzer, Counts, Document, Output, Result, Threads, Weighting};
 
-/// Threads take documents in this many pieces each, so that none is left waiting for long.
-const TASKS_PER_THREAD: usize = 32;
-
 /// A model as it was at one moment, ready to classify. Later learning does not change it.
 #[derive(Clone)]
 pub struct Scorer {
     analyzer: Arc<Analyzer>,
-    counts: Arc<Counts>,
-    likelihood: Arc<Likelihood>,
+    pub(crate) counts: Arc<Counts>,
+    pub(crate) likelihood: Arc<Likelihood>,
     /// By class: the log prior and the likelihood's constant.
     offsets: Vec<f64>,
 }
@@ -46,11 +44,7 @@ impl Scorer {
         let mut offsets = likelihood.constant.clone();
         if let Some(priors) = priors {
             assert_eq!(priors.len(), offsets.len(), "a prior for each class");
-            let total: f64 = priors.iter().sum();
-            offsets
-                .iter_mut()
-                .zip(priors)
-                .for_each(|(offset, prior)| *offset += (prior / total).ln());
+            offsets.iter_mut().zip(log_priors(priors)).for_each(|(offset, prior)| *offset += prior);
         }
         Self { analyzer, counts, likelihood, offsets }
     }
@@ -107,7 +101,8 @@ impl Scorer {
         write: impl Fn(&[f64], &mut [T]) + Sync,
     ) -> Result<()> {
         assert_eq!(out.len(), documents.len() * width, "a row of output for each document");
-        let work = |(documents, out): (&[Document], &mut [T]), pulse: &mut Pulse| {
+        let task = |rows: Range<usize>, out: &mut [T], pulse: &mut Pulse| {
+            let documents = &documents[rows];
             scratch::with(|scratch| {
                 for (index, row) in out.chunks_exact_mut(width).enumerate() {
                     if let Some(ahead) = documents.get(index + 2) {
@@ -119,22 +114,13 @@ impl Scorer {
                 Ok(())
             })
         };
-        let count = if documents.len() > 1 {
-            threads.for_work(self.work(documents)).min(documents.len())
-        } else {
-            1
-        };
-        if count == 1 {
-            return work((documents, out), &mut threads.pulse());
-        }
-        let rows = documents.len().div_ceil(count * TASKS_PER_THREAD);
-        threads.run(count, documents.chunks(rows).zip(out.chunks_mut(rows * width)), work).map(drop)
+        threads.fill_rows(out, width, || self.work(documents), task)
     }
 
     /// The joint log-probabilities of a document. Unless `whole`, they lack the term that all
     /// classes share.
     #[inline]
-    fn joint<'a>(
+    pub(crate) fn joint<'a>(
         &self,
         document: Document,
         whole: bool,

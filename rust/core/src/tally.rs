@@ -17,24 +17,12 @@ use crate::threads::Pulse;
 use crate::vocabulary::{Members, UNKNOWN, Vocabulary};
 use crate::weighting::tf_idf;
 use crate::{
-    Analyzer, ClassTotals, Count, Counts, Document, Pruning, Result, Threads, Weighting, scratch,
+    Analyzer, ClassTotals, Count, Counts, Document, Labels, Pruning, Result, Threads, Weighting,
+    scratch,
 };
 
 /// A bag that counting grew past this many ids is freed: most models never need one to predict.
 const KEPT_BAG: usize = 1 << 15;
-
-/// Documents and their labels.
-#[derive(Clone, Copy)]
-pub struct Samples<'a> {
-    /// The texts.
-    pub documents: &'a [Document<'a>],
-    /// The class of each, below `class_count`.
-    pub classes: &'a [u32],
-    /// The number of classes.
-    pub class_count: usize,
-    /// The weight of each, not negative. `None` is 1 for all.
-    pub weights: Option<&'a [f64]>,
-}
 
 /// What to count.
 #[derive(Clone, Default)]
@@ -63,35 +51,36 @@ impl Idf {
 }
 
 impl Counts {
-    /// Counts `samples`. The result does not depend on their order or on the number of threads.
+    /// Counts labelled documents. The result does not depend on their order or on the number of threads.
     ///
     /// # Errors
     /// If a limit is passed, or on an interruption.
     ///
     /// # Panics
-    /// If the slices of `samples` differ in length, or a class is out of range.
+    /// If documents and labels differ in number, or a class is out of range.
     pub fn of(
         analyzer: &Analyzer,
-        samples: Samples,
+        documents: &[Document],
+        labels: Labels,
         counting: &Counting,
         threads: Threads,
     ) -> Result<Self> {
-        assert_eq!(samples.documents.len(), samples.classes.len());
-        let rows = u32::try_from(samples.classes.len()).expect("a batch has fewer than 2^32 rows");
+        assert_eq!(documents.len(), labels.classes.len());
+        let rows = u32::try_from(labels.classes.len()).expect("a batch has fewer than 2^32 rows");
         let by_class =
-            Rows::group(samples.class_count, samples.classes.iter().copied().zip(0..rows))?;
+            Rows::group(labels.class_count, labels.classes.iter().copied().zip(0..rows))?;
         let order = by_class.items();
         // A share must also pay for being added to the others, which only large ones do.
-        let count = threads.for_work(analyzer.work(samples.documents) / 2).min(order.len().max(1));
+        let count = threads.for_work(analyzer.work(documents) / 2).min(order.len().max(1));
         let tally = |share, pulse: &mut Pulse| {
             scratch::with(|scratch| {
-                Tally::new(samples, counting).run(analyzer, share, scratch, pulse)
+                Tally::new(documents, labels, counting).run(analyzer, share, scratch, pulse)
             })
         };
         if count == 1 {
             return tally(order, &mut threads.pulse());
         }
-        let mut shares = threads.run(count, split(order, samples.documents, count), tally)?;
+        let mut shares = threads.run(count, split(order, documents, count), tally)?;
         while shares.len() > 1 {
             let pairs = shares.len() / 2;
             let mut rest = shares.into_iter();
@@ -139,7 +128,8 @@ struct Seen {
 
 /// One thread's counts in the making.
 struct Tally<'a> {
-    samples: Samples<'a>,
+    documents: &'a [Document<'a>],
+    labels: Labels<'a>,
     counting: &'a Counting,
     vocabulary: Vocabulary,
     classes: Vec<ClassTotals>,
@@ -187,12 +177,13 @@ impl Features {
 }
 
 impl<'a> Tally<'a> {
-    fn new(samples: Samples<'a>, counting: &'a Counting) -> Self {
+    fn new(documents: &'a [Document<'a>], labels: Labels<'a>, counting: &'a Counting) -> Self {
         Self {
-            samples,
+            documents,
+            labels,
             counting,
             vocabulary: Vocabulary::default(),
-            classes: vec![ClassTotals::default(); samples.class_count],
+            classes: vec![ClassTotals::default(); labels.class_count],
             features: Features::default(),
             idf: Vec::new(),
             cells: Vec::new(),
@@ -206,7 +197,7 @@ impl<'a> Tally<'a> {
         scratch: &mut scratch::Scratch,
         pulse: &mut Pulse,
     ) -> Result<Counts> {
-        let Samples { documents, classes, weights, .. } = self.samples;
+        let (documents, Labels { classes, weights, .. }) = (self.documents, self.labels);
         let weight = |row: u32| weights.map_or(1.0, |weights| weights[row as usize]);
         let by_document = self.counting.frequencies || self.counting.weighting != Weighting::Count;
         let mut ids = [UNKNOWN; BLOCK];

@@ -3,6 +3,7 @@
 //! No thread outlives a call, so there is no pool to hang in a forked child.
 
 use std::num::NonZero;
+use std::ops::Range;
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, mpsc};
@@ -16,6 +17,8 @@ use crate::{Error, Result};
 const WORK_PER_THREAD: usize = 100_000;
 /// The work between two looks at the clock.
 const WORK_PER_CHECK: usize = 100_000;
+/// Threads take rows in this many pieces each, so that none is left waiting for long.
+const TASKS_PER_THREAD: usize = 32;
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// How a call may use threads.
@@ -46,6 +49,28 @@ impl<'a> Threads<'a> {
     /// The pulse for work done on the calling thread.
     pub(crate) fn pulse(self) -> Pulse<'a> {
         Pulse::new(self.interrupted, None)
+    }
+
+    /// Fills `out`, which has rows of `width`, by giving `task` ranges of rows and their part of it.
+    #[inline]
+    pub(crate) fn fill_rows<T: Send>(
+        self,
+        out: &mut [T],
+        width: usize,
+        work: impl FnOnce() -> usize,
+        task: impl Fn(Range<usize>, &mut [T], &mut Pulse) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let rows = out.len() / width;
+        let count = if rows > 1 { self.for_work(work()).min(rows) } else { 1 };
+        if count == 1 {
+            return task(0..rows, out, &mut self.pulse());
+        }
+        let step = rows.div_ceil(count * TASKS_PER_THREAD);
+        let parts = (0..rows).step_by(step).zip(out.chunks_mut(step * width));
+        self.run(count, parts, |(start, out), pulse| {
+            task(start..rows.min(start + step), out, pulse)
+        })
+        .map(drop)
     }
 
     /// Runs `work` on each task, on up to `count` threads, the caller's among them. Results are in

@@ -10,6 +10,7 @@ use crate::buffer::{Buffer, trim};
 use crate::cache::{CACHED, prefetch_at, prefetch_each};
 use crate::features::BLOCK;
 use crate::rows::Extent;
+use crate::vocabulary::UNKNOWN;
 
 /// Up to this many classes, every row is dense.
 const FEW_CLASSES: usize = 4;
@@ -35,7 +36,6 @@ pub(crate) struct Entry {
 
 #[derive(Clone)]
 pub(crate) struct Weights {
-    /// The number of classes, rounded up to whole vectors.
     stride: usize,
     dense: Vec<Line>,
     dense_rows: usize,
@@ -81,14 +81,19 @@ impl Values for &[f64] {
     }
 }
 
+/// The number of classes, rounded up to whole vectors.
+pub(crate) fn stride(classes: usize) -> usize {
+    if classes <= FEW_CLASSES {
+        classes.next_power_of_two().max(2)
+    } else {
+        classes.next_multiple_of(8)
+    }
+}
+
 impl Weights {
     /// A table of zeros for ids below `id_limit`.
     pub fn new(classes: usize, id_limit: usize) -> Self {
-        let stride = if classes <= FEW_CLASSES {
-            classes.next_power_of_two().max(2)
-        } else {
-            classes.next_multiple_of(8)
-        };
+        let stride = stride(classes);
         let mut weights = Self {
             stride,
             dense: Vec::new(),
@@ -201,6 +206,24 @@ impl Weights {
         scratch: &mut Scratch,
     ) {
         dispatch!(self.level, _ => self.kernel(ids, values, scores, scratch));
+    }
+
+    /// Adds the row of each id to a row of its own in `scores`, with `known` unless it is unknown.
+    pub fn add_each(&self, ids: &[u32], known: &[f64], scores: &mut [f64]) {
+        let dense: &[f64] = bytemuck::cast_slice(&self.dense);
+        dispatch!(self.level, _ => match self.stride {
+            2 => add_each_narrow::<2>(dense.as_chunks().0, ids, known, scores),
+            4 => add_each_narrow::<4>(dense.as_chunks().0, ids, known, scores),
+            stride => {
+                for (scores, &id) in scores.chunks_exact_mut(stride).zip(ids).filter(|&(_, &id)| id != UNKNOWN) {
+                    scores.iter_mut().zip(known).for_each(|(score, weight)| *score += weight);
+                    match self.extents[id as usize] {
+                        Extent { start, len: DENSE } => self.add_dense(&[(start, 0)], Ones, scores),
+                        extent => self.add_sparse(&[(extent, 0)], Ones, scores),
+                    }
+                }
+            }
+        });
     }
 
     #[inline(always)]
@@ -327,6 +350,20 @@ fn add_narrow<const N: usize>(
         sum = add(sum, row(ids.len() - 1, id));
     }
     scores.copy_from_slice(&sum);
+}
+
+#[inline(always)]
+fn add_each_narrow<const N: usize>(
+    rows: &[[f64; N]],
+    ids: &[u32],
+    known: &[f64],
+    scores: &mut [f64],
+) {
+    let extras = [[0.0; N], std::array::from_fn(|lane| known.get(lane).copied().unwrap_or(0.0))];
+    for (scores, &id) in scores.as_chunks_mut::<N>().0.iter_mut().zip(ids) {
+        let (row, extra) = (rows[id as usize], extras[usize::from(id != UNKNOWN)]);
+        *scores = std::array::from_fn(|lane| scores[lane] + (row[lane] + extra[lane]));
+    }
 }
 
 #[cfg(test)]

@@ -1,98 +1,24 @@
-//! Reads one column through the Arrow PyCapsule interface, in place.
+//! Reads a column or a table through the Arrow PyCapsule interface, in place.
 #![allow(unsafe_code)]
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Mutex;
 
 use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi};
 use arrow_array::ffi_stream::ArrayStreamReader;
-use arrow_array::types::{Float32Type, Float64Type};
-use arrow_array::{Array, ArrayAccessor, ArrayRef, downcast_integer_array, make_array};
-use arrow_schema::{ArrowError, DataType};
+use arrow_array::{Array, ArrayRef, make_array};
+use arrow_schema::ArrowError;
 use nbfast_core::Document;
 use numpy::PyArray1;
-use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyCapsule, PyList, PyString};
+use pyo3::types::{PyCapsule, PyList};
 
+use crate::arrow_values::{Value, values};
 use crate::call::guarded;
+use crate::cells::Cells;
 use crate::input::{Documents, Factorized};
-
-/// One cell of a column.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Value<'a> {
-    Null,
-    Text(&'a [u8]),
-    Bytes(&'a [u8]),
-    Bool(bool),
-    Int(i128),
-    FloatBits(u64),
-}
-
-impl Value<'_> {
-    fn to_python(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
-        match self {
-            Self::Null => Ok(py.None().into_bound(py)),
-            Self::Text(text) => Ok(PyString::new(py, &String::from_utf8_lossy(text)).into_any()),
-            Self::Bytes(bytes) => Ok(PyBytes::new(py, bytes).into_any()),
-            Self::Bool(value) => value.into_bound_py_any(py),
-            Self::Int(value) => value.into_bound_py_any(py),
-            Self::FloatBits(bits) => f64::from_bits(bits).into_bound_py_any(py),
-        }
-    }
-}
-
-/// Gives the cell in a row.
-type Cells<'a> = Box<dyn Fn(usize) -> Value<'a> + 'a>;
-
-fn cells<'a>(array: &'a dyn Array) -> PyResult<Cells<'a>> {
-    fn of<'a, A: ArrayAccessor + 'a>(
-        array: A,
-        wrap: impl Fn(A::Item) -> Value<'a> + 'a,
-    ) -> Cells<'a> {
-        Box::new(move |row| if array.is_null(row) { Value::Null } else { wrap(array.value(row)) })
-    }
-    let text = |text: &'a str| Value::Text(text.as_bytes());
-    let float = |value: f64| Value::FloatBits(value.to_bits());
-    Ok(match array.data_type() {
-        DataType::Null => Box::new(|_| Value::Null),
-        DataType::Utf8 => of(array.as_string::<i32>(), text),
-        DataType::LargeUtf8 => of(array.as_string::<i64>(), text),
-        DataType::Utf8View => of(array.as_string_view(), text),
-        DataType::Binary => of(array.as_binary::<i32>(), Value::Bytes),
-        DataType::LargeBinary => of(array.as_binary::<i64>(), Value::Bytes),
-        DataType::BinaryView => of(array.as_binary_view(), Value::Bytes),
-        DataType::Boolean => of(array.as_boolean(), Value::Bool),
-        DataType::Float32 => {
-            of(array.as_primitive::<Float32Type>(), move |value| float(value.into()))
-        }
-        DataType::Float64 => of(array.as_primitive::<Float64Type>(), float),
-        DataType::Dictionary(..) => {
-            let dictionary = array.as_any_dictionary();
-            let (keys, values) = (cells(dictionary.keys())?, cells(dictionary.values())?);
-            Box::new(move |row| {
-                if let Value::Int(key) = keys(row) { values(key as usize) } else { Value::Null }
-            })
-        }
-        DataType::Struct(fields) if fields.len() == 1 => {
-            let column = cells(array.as_struct().column(0))?;
-            Box::new(move |row| if array.is_null(row) { Value::Null } else { column(row) })
-        }
-        DataType::Struct(fields) => {
-            let names: Vec<_> = fields.iter().map(|field| field.name()).collect();
-            return Err(PyValueError::new_err(format!(
-                "expected one column, but the table has {}; select one of {names:?}",
-                names.len()
-            )));
-        }
-        other => downcast_integer_array!(
-            array => of(array, |value| Value::Int(value.into())),
-            _ => return Err(PyTypeError::new_err(format!("cannot read an Arrow column of type {other}; cast it to strings or numbers"))),
-        ),
-    })
-}
 
 type Chunks = Box<dyn Iterator<Item = Result<ArrayRef, ArrowError>> + Send>;
 
@@ -101,12 +27,17 @@ type Chunks = Box<dyn Iterator<Item = Result<ArrayRef, ArrowError>> + Send>;
 pub struct ArrowReader {
     /// Never locked. A Python object must be `Sync`, and a stream is not.
     chunks: Mutex<Chunks>,
-    /// What is left of a chunk that a batch ended in.
-    rest: Option<ArrayRef>,
+    /// What has been taken from `chunks` and not yet handed out.
+    ahead: VecDeque<ArrayRef>,
 }
 
 fn unreadable(error: ArrowError) -> PyErr {
-    PyValueError::new_err(format!("cannot read the Arrow data: {error}"))
+    let message = error.to_string();
+    // All that comes through of an exception in a stream's Python code is its text.
+    if message.contains("KeyboardInterrupt") {
+        return PyKeyboardInterrupt::new_err(());
+    }
+    PyValueError::new_err(format!("cannot read the Arrow data: {message}"))
 }
 
 fn import(source: &Bound<PyAny>) -> PyResult<Chunks> {
@@ -128,21 +59,37 @@ fn import(source: &Bound<PyAny>) -> PyResult<Chunks> {
 }
 
 impl ArrowReader {
+    /// Takes one more chunk from the source, if there is one.
+    fn pull(&mut self, py: Python) -> PyResult<bool> {
+        // The producer may need the GIL on threads of its own.
+        let chunks = self.chunks.get_mut().expect("it is never locked");
+        let chunk = py.detach(|| chunks.next()).transpose().map_err(unreadable)?;
+        Ok(chunk.map(|chunk| self.ahead.push_back(chunk)).is_some())
+    }
+
+    /// The next `rows` rows, or all that are left.
+    fn take(&mut self, py: Python, mut rows: usize) -> PyResult<Vec<ArrayRef>> {
+        let mut chunks = Vec::new();
+        while let Some(chunk) = self.next(py, rows)? {
+            rows -= chunk.len();
+            chunks.push(chunk);
+        }
+        Ok(chunks)
+    }
+
     /// Up to `rows` rows, all of one chunk. `None` at the end, or if `rows` is zero.
     fn next(&mut self, py: Python, rows: usize) -> PyResult<Option<ArrayRef>> {
         if rows == 0 {
             return Ok(None);
         }
-        if self.rest.is_none() {
-            // The producer may need the GIL on threads of its own.
-            let chunks = self.chunks.get_mut().expect("it is never locked");
-            self.rest = py.detach(|| chunks.next()).transpose().map_err(unreadable)?;
+        if self.ahead.is_empty() {
+            self.pull(py)?;
         }
-        let Some(chunk) = self.rest.take() else { return Ok(None) };
+        let Some(chunk) = self.ahead.pop_front() else { return Ok(None) };
         if chunk.len() <= rows {
             return Ok(Some(chunk));
         }
-        self.rest = Some(chunk.slice(rows, chunk.len() - rows));
+        self.ahead.push_front(chunk.slice(rows, chunk.len() - rows));
         Ok(Some(chunk.slice(0, rows)))
     }
 }
@@ -151,7 +98,12 @@ impl ArrowReader {
 impl ArrowReader {
     #[new]
     fn new(source: &Bound<PyAny>) -> PyResult<Self> {
-        guarded(|| Ok(Self { chunks: Mutex::new(Box::new(import(source)?.fuse())), rest: None }))
+        guarded(|| {
+            Ok(Self {
+                chunks: Mutex::new(Box::new(import(source)?.fuse())),
+                ahead: VecDeque::new(),
+            })
+        })
     }
 
     fn documents(
@@ -168,7 +120,7 @@ impl ArrowReader {
                 && let Some(chunk) = self.next(py, rows - batch.get().len())?
             {
                 batch.keep(chunk.clone(), chunk.len());
-                for value in (0..chunk.len()).map(cells(&chunk)?) {
+                for value in values(&chunk)? {
                     if let Value::Text(text) | Value::Bytes(text) = value {
                         bytes += text.len();
                         // SAFETY: the batch keeps the chunk alive, and Arrow data is immutable.
@@ -184,15 +136,11 @@ impl ArrowReader {
 
     fn factorize<'py>(&mut self, py: Python<'py>, rows: usize) -> PyResult<Factorized<'py>> {
         guarded(|| {
-            let (mut chunks, mut left) = (Vec::new(), rows);
-            while let Some(chunk) = self.next(py, left)? {
-                left -= chunk.len();
-                chunks.push(chunk);
-            }
-            let (mut codes, distinct) = (Vec::with_capacity(rows - left), PyList::empty(py));
+            let chunks = self.take(py, rows)?;
+            let (mut codes, distinct) = (Vec::new(), PyList::empty(py));
             let mut seen = HashMap::<_, _, foldhash::fast::RandomState>::default();
             for chunk in &chunks {
-                for value in (0..chunk.len()).map(cells(chunk)?) {
+                for value in values(chunk)? {
                     let next = seen.len() as u32;
                     let code = *seen.entry(value).or_insert(next);
                     if code == next {
@@ -207,13 +155,64 @@ impl ArrowReader {
 
     fn values<'py>(&mut self, py: Python<'py>, rows: usize) -> PyResult<Bound<'py, PyList>> {
         guarded(|| {
-            let values = PyList::empty(py);
-            while let Some(chunk) = self.next(py, rows - values.len())? {
-                for value in (0..chunk.len()).map(cells(&chunk)?) {
-                    values.append(value.to_python(py)?)?;
+            let all = PyList::empty(py);
+            while let Some(chunk) = self.next(py, rows - all.len())? {
+                for value in values(&chunk)? {
+                    all.append(value.to_python(py)?)?;
                 }
             }
-            Ok(values)
+            Ok(all)
+        })
+    }
+
+    fn cells(&mut self, py: Python, rows: usize) -> PyResult<Cells> {
+        guarded(|| Cells::from_arrow(self.take(py, rows)?))
+    }
+
+    fn every<'py>(&mut self, py: Python<'py>, step: usize) -> PyResult<Bound<'py, PyList>> {
+        guarded(|| {
+            while self.pull(py)? {}
+            let (sample, mut start) = (PyList::empty(py), 0_usize);
+            for chunk in &self.ahead {
+                for value in values(chunk)?.skip(start.next_multiple_of(step) - start).step_by(step)
+                {
+                    sample.append(value.to_python(py)?)?;
+                }
+                start += chunk.len();
+            }
+            Ok(sample)
+        })
+    }
+
+    fn split(
+        &mut self,
+        py: Python,
+        rows: usize,
+        size: usize,
+    ) -> PyResult<(usize, Vec<(String, Self)>)> {
+        guarded(|| {
+            let (mut columns, mut taken, mut bytes) = (Vec::new(), 0, 0);
+            while (bytes < size || taken == 0)
+                && let Some(chunk) = self.next(py, rows - taken)?
+            {
+                let table = chunk.as_struct_opt().ok_or_else(|| {
+                    PyTypeError::new_err("expected a table, not one Arrow column")
+                })?;
+                let (fields, arrays) = table.flatten();
+                if columns.is_empty() {
+                    let empty = || Self {
+                        chunks: Mutex::new(Box::new(std::iter::empty())),
+                        ahead: VecDeque::new(),
+                    };
+                    columns.extend(fields.iter().map(|field| (field.name().clone(), empty())));
+                }
+                columns
+                    .iter_mut()
+                    .zip(arrays)
+                    .for_each(|((_, reader), array)| reader.ahead.push_back(array));
+                (taken, bytes) = (taken + chunk.len(), bytes + chunk.get_buffer_memory_size());
+            }
+            Ok((taken, columns))
         })
     }
 }

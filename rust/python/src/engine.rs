@@ -4,8 +4,8 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 use nbfast_core::{
-    Arrays, Categories, Count, Counting, Model, Output, Pruning, Recipe, Samples, StripAccents,
-    TextOptions, Tokenizer, Unit, Variant, Weighting,
+    Arrays, Categories, Count, Counting, Model, Output, Pruning, Recipe, StripAccents, TextOptions,
+    Tokenizer, Unit, Variant, Weighting,
 };
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
@@ -14,10 +14,10 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 
 use crate::call::{Jobs, LONG, core};
-use crate::input::{Documents, only_document};
+use crate::input::{Documents, Targets, only_document};
 
 /// The value that `name` stands for. Python has checked it already, with a better message.
-fn choose<T: Copy>(name: &str, choices: &[(&str, T)]) -> PyResult<T> {
+pub fn choose<T: Copy>(name: &str, choices: &[(&str, T)]) -> PyResult<T> {
     let found = choices.iter().find(|(choice, _)| *choice == name);
     found
         .map(|&(_, value)| value)
@@ -57,6 +57,17 @@ fn strings<'py, 'a>(
     Ok(strings)
 }
 
+pub fn output(name: &str) -> PyResult<Output> {
+    choose(
+        name,
+        &[
+            ("joint", Output::Joint),
+            ("log_probability", Output::LogProbability),
+            ("probability", Output::Probability),
+        ],
+    )
+}
+
 /// `None`, or the fields of a [`Pruning`].
 type PruningTuple = Option<(Option<(u64, u64)>, Option<usize>, bool)>;
 
@@ -67,7 +78,7 @@ fn pruning(fields: PruningTuple) -> Pruning {
 
 #[pyclass(frozen, module = "nbfast._native")]
 pub struct Analyzer {
-    inner: Arc<nbfast_core::Analyzer>,
+    pub inner: Arc<nbfast_core::Analyzer>,
     weighting: Weighting,
     frequencies: bool,
 }
@@ -131,24 +142,23 @@ impl Analyzer {
         idf: Option<&Idf>,
         n_jobs: Jobs,
     ) -> PyResult<Counts> {
-        let (documents, mut classes) = (documents.get(), codes.to_vec()?);
-        let weights = weights.map(|weights| weights.to_vec()).transpose()?;
+        let (documents, counting) = (documents.get(), self.counting(idf));
+        let targets = Targets::new(codes, &places, class_count, weights)?;
+        core(py, self.inner.work(documents), n_jobs, |threads| {
+            nbfast_core::Counts::of(&self.inner, documents, targets.labels(), &counting, threads)
+                .map(Counts::from)
+        })
+    }
+}
+
+impl Analyzer {
+    pub fn counting(&self, idf: Option<&Idf>) -> Counting {
         let weighting = match (self.weighting, idf) {
             // The first of TF-IDF's two passes.
             (Weighting::TfIdf { .. }, None) => Weighting::Binary,
             (weighting, _) => weighting,
         };
-        let counting = Counting {
-            weighting,
-            frequencies: self.frequencies,
-            idf: idf.map(|idf| idf.0.clone()),
-        };
-        core(py, self.inner.work(documents), n_jobs, |threads| {
-            classes.iter_mut().for_each(|code| *code = places[*code as usize]);
-            let samples =
-                Samples { documents, classes: &classes, class_count, weights: weights.as_deref() };
-            Ok(Counts(nbfast_core::Counts::of(&self.inner, samples, &counting, threads)?.into()))
-        })
+        Counting { weighting, frequencies: self.frequencies, idf: idf.map(|idf| idf.0.clone()) }
     }
 }
 
@@ -158,6 +168,12 @@ pub struct Idf(nbfast_core::Idf);
 /// Python lets one thread at a time use each of these.
 #[pyclass(module = "nbfast._native")]
 pub struct Counts(Model);
+
+impl From<nbfast_core::Counts> for Counts {
+    fn from(counts: nbfast_core::Counts) -> Self {
+        Self(counts.into())
+    }
+}
 
 impl Counts {
     /// Roughly the nanoseconds that it takes to visit each feature.
@@ -308,7 +324,7 @@ impl Counts {
 
 #[pyclass(frozen, module = "nbfast._native")]
 pub struct Scorer {
-    inner: nbfast_core::Scorer,
+    pub inner: nbfast_core::Scorer,
     n_jobs: Jobs,
 }
 
@@ -342,12 +358,7 @@ impl Scorer {
         output: &str,
         out: &Bound<PyArray2<f64>>,
     ) -> PyResult<()> {
-        let outputs = [
-            ("joint", Output::Joint),
-            ("log_probability", Output::LogProbability),
-            ("probability", Output::Probability),
-        ];
-        let (documents, output) = (documents.get(), choose(output, &outputs)?);
+        let (documents, output) = (documents.get(), self::output(output)?);
         let mut out = out.try_readwrite()?;
         let out = out.as_slice_mut()?;
         core(py, self.inner.work(documents), self.n_jobs, |threads| {

@@ -3,8 +3,8 @@
 
 use std::any::Any;
 
-use nbfast_core::{Document, MAX_DOCUMENT_LENGTH};
-use numpy::PyArray1;
+use nbfast_core::{Document, Labels, MAX_DOCUMENT_LENGTH};
+use numpy::{PyArray1, PyArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::string::PyStringData;
@@ -25,6 +25,21 @@ pub fn document<'a>(item: &'a Bound<PyAny>) -> PyResult<Option<Document<'a>>> {
         PyStringData::Ucs2(units) => Document::Ucs2(units),
         PyStringData::Ucs4(units) => Document::Ucs4(units),
     }))
+}
+
+/// The inverse of [`document`].
+pub fn to_python<'py>(py: Python<'py>, document: Document) -> PyResult<Bound<'py, PyAny>> {
+    let utf32: Vec<u8> = match document {
+        Document::Utf8(bytes) => return Ok(PyBytes::new(py, bytes).into_any()),
+        Document::Latin1(units) => {
+            units.iter().flat_map(|&unit| u32::from(unit).to_le_bytes()).collect()
+        }
+        Document::Ucs2(units) => {
+            units.iter().flat_map(|&unit| u32::from(unit).to_le_bytes()).collect()
+        }
+        Document::Ucs4(units) => units.iter().flat_map(|unit| unit.to_le_bytes()).collect(),
+    };
+    PyBytes::new(py, &utf32).call_method1("decode", ("utf-32-le", "surrogatepass"))
 }
 
 /// [`document`], for an argument that can be nothing else.
@@ -113,6 +128,41 @@ impl Documents {
 
     fn __len__(&self) -> usize {
         self.documents.len()
+    }
+}
+
+/// The classes and sample weights of a batch.
+pub struct Targets {
+    classes: Vec<u32>,
+    class_count: usize,
+    weights: Option<Vec<f64>>,
+}
+
+impl Targets {
+    pub fn new(
+        codes: &Bound<PyArray1<u32>>,
+        places: &[u32],
+        class_count: usize,
+        weights: Option<&Bound<PyArray1<f64>>>,
+    ) -> PyResult<Self> {
+        let mut classes = codes.to_vec()?;
+        // A code with no place becomes a class that the core refuses.
+        classes
+            .iter_mut()
+            .for_each(|code| *code = *places.get(*code as usize).unwrap_or(&u32::MAX));
+        Ok(Self {
+            classes,
+            class_count,
+            weights: weights.map(|weights| weights.to_vec()).transpose()?,
+        })
+    }
+
+    pub fn labels(&self) -> Labels<'_> {
+        Labels {
+            classes: &self.classes,
+            class_count: self.class_count,
+            weights: self.weights.as_deref(),
+        }
     }
 }
 

@@ -1,9 +1,12 @@
 //! The Python binding: convert, release the GIL, map errors. `_native.pyi` documents the interface.
 
 mod arrow;
+mod arrow_values;
 mod call;
+mod cells;
 mod engine;
 mod input;
+mod table;
 
 use pyo3::prelude::*;
 
@@ -16,7 +19,9 @@ mod _native {
     #[pymodule_export]
     use crate::{
         arrow::ArrowReader,
+        cells::Cells,
         engine::{Analyzer, Counts, Idf, Scorer},
         input::{Documents, factorize},
+        table::{TableScorer, count_table},
     };
 }

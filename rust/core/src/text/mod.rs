@@ -18,6 +18,7 @@ use self::normalize::Normalizer;
 use self::rules::Rules;
 pub use self::rules::{Categories, StripAccents, Tokenizer};
 use self::scan::Scan;
+pub(crate) use self::utf8::encode_code_point;
 use crate::buffer::Buffer;
 use crate::features::{Features, PADDING, Span};
 use crate::threads::Pulse;
@@ -189,7 +190,7 @@ impl Analyzer {
             if *sizes.end() == 1 {
                 return Features { text, spans: &stages.units }.blocks().try_for_each(sink);
             }
-            ngrams::join_tokens(text, &mut stages.units, &mut stages.joined);
+            ngrams::join_tokens(text, &mut stages.units, &mut stages.joined)?;
         } else {
             let contents = self.normalizer.run(
                 self.level,

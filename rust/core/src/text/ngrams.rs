@@ -6,14 +6,17 @@
 use std::ops::RangeInclusive;
 
 use super::utf8::character_at;
-use crate::Result;
 use crate::buffer::Buffer;
 use crate::features::{BLOCK, Features, PADDING, Span, window};
+use crate::{Error, Result};
 
 /// Copies the tokens to `joined` with one space after each, and points their spans there.
-pub(super) fn join_tokens(text: &[u8], tokens: &mut [Span], joined: &mut Buffer<u8>) {
+pub(super) fn join_tokens(text: &[u8], tokens: &mut [Span], joined: &mut Buffer<u8>) -> Result<()> {
     joined.clear();
-    let room = joined.room(text.len() + tokens.len());
+    // Windows over unspaced scripts overlap, so the tokens may be longer than their text.
+    let size: usize = tokens.iter().map(|[start, end]| (end - start) as usize + 1).sum();
+    u32::try_from(size).or(Err(Error::DocumentTooLong))?;
+    let room = joined.room(size + PADDING);
     let mut at = 0;
     for span in tokens {
         let [start, end] = *span;
@@ -28,6 +31,7 @@ pub(super) fn join_tokens(text: &[u8], tokens: &mut [Span], joined: &mut Buffer<
         at += length + 1;
     }
     joined.advance(at);
+    Ok(())
 }
 
 /// Python's `str.isspace`.

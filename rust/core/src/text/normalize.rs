@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use fearless_simd::Level;
 
 use super::rules::{Role, Rules};
-use super::utf8::{Decoder, encode_surrogate};
+use super::utf8::{Decoder, encode_code_point};
 use crate::buffer::{Buffer, trim};
 use crate::{Document, Error, MAX_DOCUMENT_LENGTH, Result};
 
@@ -238,7 +238,7 @@ impl Normalizer {
     /// Runs the rules on one cluster.
     #[cold]
     fn work_out(&self, cluster: &[u32]) -> (Box<[u8]>, u8) {
-        let mut output = Vec::new();
+        let mut output = Buffer::default();
         // A lone surrogate has no properties, and being no mark can only start a cluster.
         if char::from_u32(cluster[0]).is_none() {
             if self.rules.strip_accents == Some(super::StripAccents::Ascii) {
@@ -246,7 +246,7 @@ impl Normalizer {
             } else if self.for_words {
                 output.push(b' ');
             } else {
-                output.extend(encode_surrogate(cluster[0]));
+                encode_code_point(cluster[0], &mut output);
             }
         }
         let mut contents = 0;
@@ -255,7 +255,7 @@ impl Normalizer {
             let mut bytes = [0; 4];
             let bytes = c.encode_utf8(&mut bytes).as_bytes();
             let role = if self.for_words { self.rules.role(c) } else { Role::Word };
-            let space = |output: &mut Vec<u8>| {
+            let space = |output: &mut Buffer<u8>| {
                 if output.last() != Some(&b' ') {
                     output.push(b' ');
                 }
@@ -278,7 +278,7 @@ impl Normalizer {
         if !output.is_ascii() {
             contents |= Contents::NON_ASCII;
         }
-        (output.into(), contents)
+        (output[..].into(), contents)
     }
 }
 

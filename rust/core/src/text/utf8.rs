@@ -72,9 +72,16 @@ pub(super) fn character_at(text: &[u8], at: usize) -> (u32, usize) {
     }
 }
 
-/// The three bytes that would encode a surrogate if UTF-8 allowed it.
-pub(super) fn encode_surrogate(unit: u32) -> [u8; 3] {
-    [0xED, 0x80 | (unit >> 6 & 0x3F) as u8, 0x80 | (unit & 0x3F) as u8]
+/// Appends a code point. A surrogate gets the three bytes it would have if UTF-8 allowed it.
+pub(crate) fn encode_code_point(code_point: u32, text: &mut Buffer<u8>) {
+    match char::from_u32(code_point) {
+        Some(c) => text.extend(c.encode_utf8(&mut [0; 4]).as_bytes()),
+        None => text.extend(&[
+            0xED,
+            0x80 | (code_point >> 6 & 0x3F) as u8,
+            0x80 | (code_point & 0x3F) as u8,
+        ]),
+    }
 }
 
 #[cfg(test)]

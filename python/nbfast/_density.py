@@ -1,0 +1,176 @@
+"""A density column: its counts, and the smooth distributions that they give."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+#: The most occupied bins in a histogram. The engine has the same limit.
+MAX_BINS = 2048
+#: The most intervals in a distribution.
+_INTERVALS = 256
+#: What is tried in smoothing: how many intervals away a neighbour still counts, and how many rows
+#: the neighbours count for beside an interval's own.
+_WIDTHS = (0.7, 1.5, 3, 6, 12, 24, 48, 200)
+_STRENGTHS = (1, 4, 16, 64, 1e6)
+
+_SIGN = np.uint64(1 << 63)
+
+
+class Steps(NamedTuple):
+    """For each class, a density that is constant on each of the same intervals."""
+
+    #: One more than the intervals. A value beyond the ends counts as in the nearest interval.
+    edges: Floats
+    #: P(interval | class), with a row for each interval.
+    shares: Floats
+
+    def parts(self) -> tuple[Floats, Floats]:
+        log_widths = np.log(np.maximum(np.diff(self.edges / 2), 5e-324)) + np.log(2)
+        return self.edges[1:-1], (np.log(self.shares) - log_widths[:, None]).ravel()
+
+    def cdf(self, points: Floats) -> Floats:
+        """P(value < point | class), with a row for each point."""
+        below = np.vstack([np.zeros(self.shares.shape[1]), self.shares.cumsum(axis=0)])
+        return np.column_stack([np.interp(points, self.edges, shares) for shares in below.T])
+
+    def landmarks(self) -> Floats:
+        """A point in each interval."""
+        return np.r_[np.nextafter(self.edges[1], -np.inf), self.edges[1:-1]]
+
+    def span(self) -> tuple[float, float]:
+        """The stretch that holds nearly all values."""
+        below = np.r_[0, self.shares.mean(axis=1).cumsum()]
+        low, high = np.interp([0.002, 0.998], below, self.edges)
+        return float(low), float(high)
+
+
+class Histogram:
+    """Counts by bin and class, where a number's bin is its leading bits.
+
+    The bits are arranged to sort as numbers do, and the last ``shift`` of them are dropped: the
+    fewest that leave no more than `MAX_BINS` occupied. So histograms add up exactly, in any order.
+    """
+
+    def __init__(self, shift: int, cells: NDArray[np.uint64], class_count: int) -> None:
+        self.shift = shift
+        #: Sorted rows of bin, class, whole count, and fraction in units of 2**-64.
+        self.cells = cells
+        self.class_count = class_count
+
+    def plus(self, other: "Histogram") -> "Histogram":
+        shift = max(self.shift, other.shift)
+        bins = np.concatenate([h.cells[:, 0] >> np.uint64(shift - h.shift) for h in (self, other)])
+        occupied = np.sort(bins)
+        while np.count_nonzero(occupied[1:] != occupied[:-1]) >= MAX_BINS:
+            shift, bins, occupied = shift + 1, bins >> np.uint64(1), occupied >> np.uint64(1)
+        cells = np.concatenate([self.cells, other.cells])
+        cells[:, 0] = bins
+        if len(cells) == 0:
+            return self
+        cells = cells[np.lexsort((cells[:, 1], bins))]
+        starts = np.flatnonzero(np.r_[True, (cells[1:, :2] != cells[:-1, :2]).any(axis=1)])
+        # The fractions are summed in halves, to keep what they carry.
+        half, wholes, fractions = np.uint64(32), cells[:, 2], cells[:, 3]
+        low = np.add.reduceat(fractions << half >> half, starts)
+        high = np.add.reduceat(fractions >> half, starts) + (low >> half)
+        wholes = np.add.reduceat(wholes, starts) + (high >> half)
+        sums = np.column_stack([cells[starts, :2], wholes, np.add.reduceat(fractions, starts)])
+        return Histogram(shift, sums, self.class_count)
+
+    def with_classes(self, places: Sequence[int | None], class_count: int) -> "Histogram":
+        cells = self.cells.copy()
+        cells[:, 1] = np.array(places, dtype=np.uint64)[cells[:, 1].astype(np.intp)]
+        return Histogram(self.shift, cells, class_count)
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        bins, classes, wholes, fractions = self.cells.T
+        return {
+            "shift": np.array([self.shift], np.uint64),
+            "cell_bins": bins,
+            "cell_classes": classes,
+            "cell_wholes": wholes,
+            "cell_fractions": fractions,
+        }
+
+    def ends(self, bins: NDArray[np.uint64]) -> tuple[Floats, Floats]:
+        """The least and the greatest number in each bin."""
+        first = bins << np.uint64(self.shift)
+        keys = np.array([first, first + np.uint64(2**self.shift - 1)])
+        numbers = np.where(keys >= _SIGN, keys ^ _SIGN, ~keys).view(np.float64)
+        # The outermost bins may reach past the finite numbers.
+        most = np.finfo(np.float64).max
+        low, high = np.where(np.isfinite(numbers), numbers, np.where(keys >= _SIGN, most, -most))
+        return low, high
+
+    def distribution(self, alpha: float) -> Steps:
+        bins, bin_of_cell = np.unique(self.cells[:, 0], return_inverse=True)
+        if len(bins) < 2:  # the column is constant, and says nothing
+            middle = self.ends(bins)[0][0] if len(bins) else 0.0
+            return Steps(np.array([middle - 0.5, middle + 0.5]), np.ones((1, self.class_count)))
+        weights = self.cells[:, 2] + self.cells[:, 3] / 2.0**64
+        interval_of_bin = _group(np.bincount(bin_of_cell, weights))
+        size = (interval_of_bin[-1] + 1, self.class_count)
+        places = interval_of_bin[bin_of_cell] * self.class_count + self.cells[:, 1].astype(np.intp)
+        counts = np.bincount(places, weights, size[0] * size[1]).reshape(size)
+
+        low, high = self.ends(bins)
+        firsts = np.flatnonzero(np.diff(interval_of_bin)) + 1
+        # Half way across the gap, but never on the bin below.
+        inner = np.maximum(
+            high[firsts - 1] / 2 + low[firsts] / 2, np.nextafter(high[firsts - 1], np.inf)
+        )
+        with np.errstate(over="ignore"):
+            outer = low[0] - (low[1] - high[0]) / 2, high[-1] + (low[-1] - high[-2]) / 2
+        edges = np.nan_to_num(np.r_[outer[0], inner, outer[1]])
+
+        # Each class also gets `alpha` rows that are spread as the whole column is.
+        totals = counts.sum(axis=1, keepdims=True)
+        smoothed = totals * (_class_shares(counts) + alpha / totals.sum())
+        return Steps(edges, smoothed / smoothed.sum(axis=0))
+
+
+def _group(masses: Floats) -> NDArray[np.intp]:
+    """Number the intervals that bins fall into. Both heavy bins and rare ones keep their detail."""
+    if len(masses) <= _INTERVALS:
+        return np.arange(len(masses))
+    sizes = 0.8 * masses / masses.sum() + 0.2 / len(masses)
+    middles = sizes.cumsum() - sizes / 2
+    return np.unique((middles * _INTERVALS).astype(np.intp), return_inverse=True)[1]
+
+
+def _class_shares(counts: Floats) -> Floats:
+    """P(class | interval): each interval's own rows, and its neighbours' as a prior.
+
+    Distance is counted in intervals, so no unit, outlier or heavy tail affects it. Of the ways to
+    smooth, the one that best predicts each row's class from all other rows wins.
+    """
+    totals = counts.sum(axis=1, keepdims=True)
+    overall = counts.sum(axis=0) / totals.sum()
+    # A spike speaks for its neighbours no more than an ordinary interval does.
+    voices = counts * np.minimum(1, 4 * np.sort(totals, axis=0)[len(totals) // 2] / totals)
+    places = np.arange(len(counts))
+    distances = np.abs(places[:, None] - places)
+    rows, classes = np.nonzero(counts)
+    seen = counts[rows, classes]
+    left_out = np.minimum(seen, 1)
+    strengths = np.array(_STRENGTHS)[:, None]
+
+    best = (-np.inf, 0.0, counts)
+    for width in _WIDTHS:
+        kernel = np.r_[0, np.exp(-0.5 * np.minimum(places[1:] / width, 20) ** 2)]
+        near = kernel[distances] @ voices + 0.25 * overall
+        near /= near.sum(axis=1, keepdims=True)
+        predicted = (seen - left_out + strengths * near[rows, classes]) / (
+            totals[rows, 0] - left_out + strengths
+        )
+        fits = (seen * np.log(np.maximum(predicted, 1e-300))).sum(axis=1)
+        # Rounding must not choose between fits that are the same.
+        if fits.max() > best[0] + 1e-9 * totals.sum():
+            best = (fits.max(), _STRENGTHS[fits.argmax()], near)
+    _, strength, near = best
+    shares: Floats = (counts + strength * near) / (totals + strength)
+    return shares

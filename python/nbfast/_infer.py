@@ -1,0 +1,81 @@
+"""Guesses the kind of a column from its first rows. ``docs/tables.md`` states the rules."""
+
+import math
+import re
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ._cells import as_cell, is_date
+from ._columns import Column
+from ._normalize import as_str
+from ._tables import Name
+
+#: About how many values are looked at: for most questions, and to be sure that none repeats.
+_SAMPLE, _LARGE_SAMPLE = 500, 50_000
+#: With fewer values than this, that none repeats says nothing.
+_MIN_IDS, _MIN_ROW_NUMBERS = 20, 200
+
+_ID_NAME = r"(?i:(^|[\W_])(id|uuid|key|index|idx)$|^unnamed: \d+$|^$)|[a-z]I[Dd]$"
+#: Each match is about one word: a run of anything but spaces, or two characters of a script that
+#: is written without them.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_WORD = f"[{_UNSPACED}]{{1,2}}|[^\\s{_UNSPACED}]+"
+
+
+def infer_kind(name: Name, source: Column) -> str:
+    try:
+        values = _sample(source, _SAMPLE)
+        cells = [as_cell(value, 0) for value in values]
+    except (TypeError, ValueError):  # lists, structs and the like
+        return "ignore"
+    if not values or any(map(is_date, values)):
+        return "ignore"
+    if all(isinstance(value, bool | np.bool_) for value in values):
+        return "categorical"
+    texts = [as_str(cell) for cell in cells if isinstance(cell, str | bytes)]
+    if not texts:
+        return "ignore" if _is_numeric_id(name, cells, source) else "density"
+
+    words = sum(len(re.findall(_WORD, text[:200])) for text in texts) / len(texts)
+    if words >= 5 or (words >= 1.5 and 2 * len(set(texts)) > len(cells)):
+        return "text"
+    return "ignore" if _never_repeats(cells, source) else "categorical"
+
+
+def _sample(source: Column, size: int) -> list[Any]:
+    """Values that are not missing, spread over the column. It looks closer at a sparse one."""
+    step = (source.length or 0) // size | 1
+    while True:
+        values = [value for value in source.every(step) if _is_present(value)]
+        if step == 1 or len(values) >= size // 4:
+            return values
+        step = step // 16 | 1
+
+
+def _is_present(value: object) -> bool:
+    if value is None or type(value) in (str, int):
+        return value is not None
+    cell = value if type(value) is float else as_cell(value, 0)
+    return cell is not None and not (isinstance(cell, float) and not math.isfinite(cell))
+
+
+def _never_repeats(cells: list[Any], source: Column) -> bool:
+    if len(cells) < _MIN_IDS or len(set(cells)) < len(cells):
+        return False
+    values = _sample(source, _LARGE_SAMPLE)
+    return len(set(values)) == len(values)
+
+
+def _is_numeric_id(name: Name, numbers: list[Any], source: Column) -> bool:
+    if not all(number == int(number) for number in numbers):
+        return False
+    rows = source.length or 0
+    counts_rows = (
+        rows >= _MIN_ROW_NUMBERS
+        and numbers[-1] - numbers[0] < rows
+        and all(a < b for a, b in pairwise(numbers))
+    )
+    named = isinstance(name, str) and re.search(_ID_NAME, name) is not None
+    return (counts_rows or named) and _never_repeats(numbers, source)

@@ -1,0 +1,59 @@
+"""The counts of a table: those of its classes, and those of each column."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+from ._density import Histogram
+from ._gaussian import Moments
+from ._tables import Name
+
+if TYPE_CHECKING:
+    from ._native import Counts
+
+
+class TableCounts:
+    """The parts are shared between copies, so a change replaces them and never alters one."""
+
+    def __init__(self, totals: "Counts", columns: dict[Name, Any]) -> None:
+        #: The rows and weight of each class.
+        self.totals = totals
+        #: `Moments`, a `Histogram` or the engine's counts, for each column that is not ignored.
+        self.columns = columns
+
+    def copy(self) -> "TableCounts":
+        return TableCounts(self.totals, self.columns)
+
+    def add(self, other: "TableCounts") -> None:
+        totals, columns = _sum(self.totals, other.totals), {}
+        for name, counts in self.columns.items():
+            try:
+                columns[name] = _sum(counts, other.columns[name])
+            except ValueError as error:
+                raise ValueError(f"column {name!r}: {error}") from None
+        self.totals, self.columns = totals, columns
+
+    def with_classes(self, places: Sequence[int | None], class_count: int) -> "TableCounts":
+        columns = {name: c.with_classes(places, class_count) for name, c in self.columns.items()}
+        return TableCounts(self.totals.with_classes(list(places), class_count), columns)
+
+    def class_documents(self) -> list[int]:
+        return self.totals.class_documents()
+
+    def class_weights(self) -> list[float]:
+        return self.totals.class_weights()
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        arrays = self.totals.to_arrays()
+        for place, counts in enumerate(self.columns.values()):
+            arrays.update({f"{place}.{name}": array for name, array in counts.to_arrays().items()})
+        return arrays
+
+
+def _sum(left: Any, right: Any) -> Any:
+    if isinstance(left, Moments | Histogram):
+        return left.plus(right)
+    total = left.copy()
+    total.add(right)
+    return total

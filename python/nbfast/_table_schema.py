@@ -1,0 +1,193 @@
+"""How the columns of a table are read, counted and scored."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _backend
+from ._cells import as_cell
+from ._decision import LiveOptions
+from ._density import Histogram
+from ._gaussian import Moments
+from ._infer import infer_kind
+from ._schema import Schema
+from ._table_counts import TableCounts
+from ._tables import Name, Table
+from ._text_options import DEFAULT_OPTIONS
+from ._text_schema import TextSchema
+
+if TYPE_CHECKING:
+    from ._native import Cells, TableScorer
+
+KINDS = ("gaussian", "density", "categorical", "text", "ignore")
+
+
+class ColumnSpec(NamedTuple):
+    kind: str
+    #: For text. A categorical column has one too, for deriving its weights as multinomial text.
+    text: TextSchema | None = None
+    #: In place of the table's, for a column that was given as a classifier.
+    alpha: float | None = None
+
+    @classmethod
+    def of_kind(cls, kind: str) -> "ColumnSpec":
+        return cls(kind, TextSchema(DEFAULT_OPTIONS) if kind in ("text", "categorical") else None)
+
+    def difference(self, other: "ColumnSpec") -> str | None:
+        if self.kind != other.kind:
+            return f"{self.kind!r} and {other.kind!r}"
+        return self.text.difference(other.text) if self.text and other.text else None
+
+
+_IGNORED = ColumnSpec("ignore")
+
+
+class TableSchema(Schema):
+    """Until `resolve` has seen rows, it knows only the kinds that the user gave."""
+
+    def __init__(
+        self,
+        given: dict[Name, ColumnSpec],
+        columns: dict[Name, ColumnSpec] | None = None,
+        by_place: bool = False,
+    ) -> None:
+        self.given, self.columns = given, columns
+        #: Whether it was settled on an array, whose columns have only places.
+        self.by_place = by_place
+        self.used = {name: spec for name, spec in (columns or {}).items() if spec.kind != "ignore"}
+        self._texts = {name: spec.text for name, spec in (columns or given).items() if spec.text}
+        self.needs_idf = any(text.needs_idf for text in self._texts.values())
+
+    def tokenizers(self) -> Mapping[Any, Callable[[str], Any]]:
+        return {name: text.tokenize for name, text in self._texts.items() if text.tokenize}
+
+    def difference(self, other: Self) -> str | None:
+        for name in {**self.given, **other.given}:
+            ours, theirs = self.given.get(name), other.given.get(name)
+            if not ours or not theirs or ours.difference(theirs) or ours.alpha != theirs.alpha:
+                return f"columns[{name!r}]"
+        return None
+
+    def conflict(self, other: Self) -> str | None:
+        for name in {**self.used, **other.used}:
+            ours, theirs = (schema.used.get(name, _IGNORED) for schema in (self, other))
+            if difference := ours.difference(theirs):
+                return f"column {name!r} ({difference})"
+        return None
+
+    def open(self, X: object) -> Table:
+        table = Table(X)
+        piece, width = table.piece, len(self.columns or ())
+        if self.by_place and piece and piece.by_place and len(piece.names) != width:
+            raise ValueError(f"X has {len(piece.names)} columns, but the model has {width}")
+        return table
+
+    def resolve(self, rows: Table) -> "TableSchema | None":
+        if self.columns is not None:
+            return self
+        if (piece := rows.piece) is None or piece.rows == 0:
+            return None
+        for name, spec in self.given.items():
+            if name not in piece.names and spec.kind != "ignore":
+                raise ValueError(f"columns names {name!r}, but X has {piece.names!r:.300}")
+        columns = {
+            name: self.given.get(name) or ColumnSpec.of_kind(infer_kind(name, piece.open(name)))
+            for name in piece.checked_names()
+        }
+        schema = TableSchema(self.given, columns, piece.by_place)
+        if not schema.used:
+            raise ValueError(
+                f"no column is left to learn from: {list(columns)!r:.300} are ignored, or hold ids, "
+                "dates or nothing; give one a kind with columns="
+            )
+        return schema
+
+    def read(self, rows: Table, limit: int | None = None) -> list["Cells"]:
+        first_row = rows.position
+        batch = rows.read(list(self.used), limit)
+        for place, (cells, (name, spec)) in enumerate(zip(batch, self.used.items(), strict=False)):
+            if spec.kind == "categorical":
+                continue
+            if (row := cells.find(spec.kind != "text")) is not None:
+                found = "a number" if spec.kind == "text" else "a string"
+                raise TypeError(
+                    f"column {name!r} is of the kind {spec.kind!r}, but row {first_row + row} has "
+                    f"{found}; convert the column, and give a missing value as None or NaN"
+                )
+            if spec.text and spec.text.tokenize:
+                tokens = [
+                    None if text is None else spec.text.document(text, row)
+                    for row, text in enumerate(cells.texts(), first_row)
+                ]
+                batch[place] = _backend.engine.Cells(tokens, first_row, as_cell)
+        return batch
+
+    def check_one(self, x: object) -> None:
+        if not isinstance(x, Mapping | list | tuple | np.ndarray):
+            raise TypeError(
+                f"a row is a dict from column names to values, not a {type(x).__name__}"
+            )
+
+    def count(
+        self,
+        batch: list["Cells"],
+        codes: NDArray[np.uint32],
+        places: list[int],
+        class_count: int,
+        weights: NDArray[np.float64] | None,
+        idf: dict[Name, Any] | None,
+        n_jobs: int | None,
+    ) -> TableCounts:
+        plans = [
+            (self._texts[name].analyzer, (idf or {}).get(name))
+            if spec.kind == "text"
+            else spec.kind
+            for name, spec in self.used.items()
+        ]
+        engine = _backend.engine
+        batch = batch or [engine.Cells([], 0, as_cell)] * len(plans)
+        totals, all_counts = engine.count_table(
+            batch, plans, codes, places, class_count, weights, n_jobs
+        )
+        columns = {}
+        for (name, spec), counts in zip(self.used.items(), all_counts, strict=True):
+            if spec.kind == "density":
+                counts = Histogram(counts[0], counts[1], class_count)
+            elif spec.kind == "gaussian":
+                try:
+                    counts = Moments(counts)
+                except ValueError as error:
+                    raise ValueError(f"column {name!r}: {error}") from None
+            columns[name] = counts
+        return TableCounts(totals, columns)
+
+    def idf(self, counts: TableCounts) -> dict[Name, Any]:
+        texts = self._texts.items()
+        return {name: text.idf(counts.columns[name]) for name, text in texts if text.needs_idf}
+
+    def finish_fit(self, counts: TableCounts) -> None:
+        for name in self._texts:
+            counts.columns[name].shrink_to_fit()
+
+    def check_additive(self, call: str) -> None:
+        for text in self._texts.values():
+            text.check_additive(call)
+
+    def scorer(
+        self,
+        counts: TableCounts,
+        live: LiveOptions,
+        scales: list[float] | None,
+        priors: list[float],
+    ) -> "TableScorer":
+        terms: list[Any] = []
+        for name, spec in self.used.items():
+            column = counts.columns[name]
+            if spec.text is None:
+                terms.append((spec.kind, *column.distribution(live.alpha).parts()))
+            else:
+                own = live._replace(alpha=spec.alpha or live.alpha)
+                terms.append((spec.kind, spec.text.scorer(column.copy(), own, scales, None)))
+        return _backend.engine.TableScorer(terms, priors, live.n_jobs)

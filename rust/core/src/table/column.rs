@@ -1,0 +1,85 @@
+//! The cells of a table, read a block at a time from wherever they lie.
+
+use std::ops::Range;
+
+use crate::features::BLOCK;
+use crate::threads::Pulse;
+use crate::{Document, Result};
+
+/// Roughly the nanoseconds that one cell takes.
+pub(super) const CELL_WORK: usize = 8;
+
+/// One cell. A column takes a value of a type that it has no use for as missing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value<'a> {
+    /// Gives no evidence.
+    Missing,
+    /// A text, or a category.
+    Text(Document<'a>),
+    /// A number, or a category.
+    Integer(i128),
+    /// A number, or a category. Missing unless it is finite.
+    Float(f64),
+}
+
+impl Value<'_> {
+    /// The value as a finite number.
+    #[inline(always)]
+    pub fn number(self) -> Option<f64> {
+        match self {
+            Self::Float(number) if number.is_finite() => Some(number),
+            Self::Integer(number) => {
+                Some(i64::try_from(number).map_or_else(|_| wide(number), |n| n as f64))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Kept out of line, since it is a library call that the compiler would otherwise always make.
+#[cold]
+#[inline(never)]
+fn wide(number: i128) -> f64 {
+    number as f64
+}
+
+/// A source of cells.
+pub trait Column: Sync {
+    /// Appends the cells of `rows` to `values`.
+    fn read<'a>(&'a self, rows: Range<usize>, values: &mut Vec<Value<'a>>);
+}
+
+impl Column for Vec<Value<'_>> {
+    fn read<'a>(&'a self, rows: Range<usize>, values: &mut Vec<Value<'a>>) {
+        values.extend_from_slice(&self[rows]);
+    }
+}
+
+impl Column for Vec<f64> {
+    fn read<'a>(&'a self, rows: Range<usize>, values: &mut Vec<Value<'a>>) {
+        values.extend(self[rows].iter().map(|&number| Value::Float(number)));
+    }
+}
+
+impl Column for Vec<i64> {
+    fn read<'a>(&'a self, rows: Range<usize>, values: &mut Vec<Value<'a>>) {
+        values.extend(self[rows].iter().map(|&number| Value::Integer(number.into())));
+    }
+}
+
+/// Calls `visit` with the first row and the cells of each block of a column.
+pub(super) fn for_each_block<'a>(
+    column: &'a dyn Column,
+    rows: usize,
+    pulse: &mut Pulse,
+    mut visit: impl FnMut(usize, &[Value<'a>]) -> Result<()>,
+) -> Result<()> {
+    let mut values = Vec::with_capacity(BLOCK.min(rows));
+    for start in (0..rows).step_by(BLOCK) {
+        values.clear();
+        column.read(start..rows.min(start + BLOCK), &mut values);
+        visit(start, &values)?;
+        pulse.beat(CELL_WORK * values.len())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,189 @@
+//! The cells of an Arrow array, whatever its type.
+
+use std::ops::Range;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayAccessor, ArrowPrimitiveType, downcast_integer_array, types};
+use arrow_schema::{DataType, TimeUnit};
+use nbfast_core::{Document, table};
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDate, PyString};
+
+/// One cell. Floats are kept as their bits, so that values can be hashed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Value<'a> {
+    Null,
+    Text(&'a [u8]),
+    Bytes(&'a [u8]),
+    Bool(bool),
+    Int(i128),
+    Float(u64),
+    /// Seconds since 1970, as a float.
+    Date(u64),
+}
+
+impl<'a> Value<'a> {
+    /// Python looks at a date only to see that it is one, so all come as the same.
+    pub fn to_python(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
+        match self {
+            Self::Null => Ok(py.None().into_bound(py)),
+            Self::Text(text) => Ok(PyString::new(py, &String::from_utf8_lossy(text)).into_any()),
+            Self::Bytes(bytes) => Ok(PyBytes::new(py, bytes).into_any()),
+            Self::Bool(value) => value.into_bound_py_any(py),
+            Self::Int(value) => value.into_bound_py_any(py),
+            Self::Float(bits) => f64::from_bits(bits).into_bound_py_any(py),
+            Self::Date(_) => PyDate::new(py, 1970, 1, 1).map(Bound::into_any),
+        }
+    }
+
+    #[inline(always)]
+    fn to_core(self) -> table::Value<'a> {
+        match self {
+            Self::Null => table::Value::Missing,
+            Self::Text(text) | Self::Bytes(text) => table::Value::Text(Document::Utf8(text)),
+            Self::Bool(value) => table::Value::Integer(value.into()),
+            Self::Int(value) => table::Value::Integer(value),
+            Self::Float(bits) | Self::Date(bits) => table::Value::Float(f64::from_bits(bits)),
+        }
+    }
+}
+
+/// Gives the cells of one array. A block of them takes a single dynamic call.
+pub trait Accessor<'a> {
+    fn get(&self, row: usize) -> Value<'a>;
+
+    fn read(&self, rows: Range<usize>, values: &mut Vec<table::Value<'a>>) {
+        values.extend(rows.map(|row| self.get(row).to_core()));
+    }
+}
+
+impl<'a, F: Fn(usize) -> Value<'a>> Accessor<'a> for F {
+    #[inline(always)]
+    fn get(&self, row: usize) -> Value<'a> {
+        self(row)
+    }
+}
+
+type Boxed<'a> = Box<dyn Accessor<'a> + 'a>;
+
+/// The cells of an array, in order. Skipping some costs nothing.
+pub fn values<'a>(array: &'a dyn Array) -> PyResult<impl Iterator<Item = Value<'a>>> {
+    struct Values<'a>(Boxed<'a>, Range<usize>);
+
+    impl<'a> Iterator for Values<'a> {
+        type Item = Value<'a>;
+
+        fn next(&mut self) -> Option<Value<'a>> {
+            self.1.next().map(|row| self.0.get(row))
+        }
+
+        fn nth(&mut self, count: usize) -> Option<Value<'a>> {
+            self.1.nth(count).map(|row| self.0.get(row))
+        }
+    }
+    Ok(Values(accessor(array)?, 0..array.len()))
+}
+
+fn of<'a, A: ArrayAccessor + 'a>(array: A, wrap: impl Fn(A::Item) -> Value<'a> + 'a) -> Boxed<'a> {
+    Box::new(move |row| if array.is_null(row) { Value::Null } else { wrap(array.value(row)) })
+}
+
+/// Integers that stand for multiples of `1 / per_unit`.
+fn scaled<'a, T: ArrowPrimitiveType<Native: Into<i128>>>(
+    array: &'a dyn Array,
+    per_unit: f64,
+    wrap: fn(u64) -> Value<'a>,
+) -> Boxed<'a> {
+    of(array.as_primitive::<T>(), move |value| wrap((value.into() as f64 / per_unit).to_bits()))
+}
+
+pub fn accessor<'a>(array: &'a dyn Array) -> PyResult<Boxed<'a>> {
+    use TimeUnit::{Microsecond, Millisecond, Nanosecond, Second};
+    use Value::{Date, Float};
+
+    let text = |text: &'a str| Value::Text(text.as_bytes());
+    let float = |value: f64| Float(value.to_bits());
+    let ten_to = |scale: &i8| 10_f64.powi((*scale).into());
+    Ok(match array.data_type() {
+        DataType::Null => Box::new(|_| Value::Null),
+        DataType::Utf8 => of(array.as_string::<i32>(), text),
+        DataType::LargeUtf8 => of(array.as_string::<i64>(), text),
+        DataType::Utf8View => of(array.as_string_view(), text),
+        DataType::Binary => of(array.as_binary::<i32>(), Value::Bytes),
+        DataType::LargeBinary => of(array.as_binary::<i64>(), Value::Bytes),
+        DataType::BinaryView => of(array.as_binary_view(), Value::Bytes),
+        DataType::Boolean => of(array.as_boolean(), Value::Bool),
+        DataType::Float16 => {
+            of(array.as_primitive::<types::Float16Type>(), move |value| float(value.into()))
+        }
+        DataType::Float32 => {
+            of(array.as_primitive::<types::Float32Type>(), move |value| float(value.into()))
+        }
+        DataType::Float64 => of(array.as_primitive::<types::Float64Type>(), float),
+        DataType::Decimal32(_, scale) => {
+            scaled::<types::Decimal32Type>(array, ten_to(scale), Float)
+        }
+        DataType::Decimal64(_, scale) => {
+            scaled::<types::Decimal64Type>(array, ten_to(scale), Float)
+        }
+        DataType::Decimal128(_, scale) => {
+            scaled::<types::Decimal128Type>(array, ten_to(scale), Float)
+        }
+        DataType::Date32 => of(array.as_primitive::<types::Date32Type>(), |days| {
+            Date((f64::from(days) * 86400.0).to_bits())
+        }),
+        DataType::Date64 => scaled::<types::Date64Type>(array, 1e3, Date),
+        DataType::Timestamp(Second, _) => scaled::<types::TimestampSecondType>(array, 1.0, Date),
+        DataType::Timestamp(Millisecond, _) => {
+            scaled::<types::TimestampMillisecondType>(array, 1e3, Date)
+        }
+        DataType::Timestamp(Microsecond, _) => {
+            scaled::<types::TimestampMicrosecondType>(array, 1e6, Date)
+        }
+        DataType::Timestamp(Nanosecond, _) => {
+            scaled::<types::TimestampNanosecondType>(array, 1e9, Date)
+        }
+        DataType::Duration(Second) => scaled::<types::DurationSecondType>(array, 1.0, Float),
+        DataType::Duration(Millisecond) => {
+            scaled::<types::DurationMillisecondType>(array, 1e3, Float)
+        }
+        DataType::Duration(Microsecond) => {
+            scaled::<types::DurationMicrosecondType>(array, 1e6, Float)
+        }
+        DataType::Duration(Nanosecond) => {
+            scaled::<types::DurationNanosecondType>(array, 1e9, Float)
+        }
+        DataType::Time32(Second) => scaled::<types::Time32SecondType>(array, 1.0, Float),
+        DataType::Time32(Millisecond) => scaled::<types::Time32MillisecondType>(array, 1e3, Float),
+        DataType::Time64(Microsecond) => scaled::<types::Time64MicrosecondType>(array, 1e6, Float),
+        DataType::Time64(Nanosecond) => scaled::<types::Time64NanosecondType>(array, 1e9, Float),
+        DataType::Dictionary(..) => {
+            let dictionary = array.as_any_dictionary();
+            let (keys, values) = (accessor(dictionary.keys())?, accessor(dictionary.values())?);
+            Box::new(move |row| {
+                if let Value::Int(key) = keys.get(row) {
+                    values.get(key as usize)
+                } else {
+                    Value::Null
+                }
+            })
+        }
+        DataType::Struct(fields) if fields.len() == 1 => {
+            let column = accessor(array.as_struct().column(0))?;
+            Box::new(move |row| if array.is_null(row) { Value::Null } else { column.get(row) })
+        }
+        DataType::Struct(fields) => {
+            let names: Vec<_> = fields.iter().map(|field| field.name()).collect();
+            return Err(PyValueError::new_err(format!(
+                "expected one column, but the table has {}; select one of {names:?}",
+                names.len()
+            )));
+        }
+        other => downcast_integer_array!(
+            array => of(array, |value| Value::Int(value.into())),
+            _ => return Err(PyTypeError::new_err(format!("cannot read an Arrow column of type {other}; cast it to strings or numbers"))),
+        ),
+    })
+}

@@ -1,0 +1,160 @@
+//! A batch of one column of a table, from a list, a NumPy array or Arrow.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use arrow_array::{Array, ArrayRef};
+use nbfast_core::table::{Column, Value};
+use numpy::{PyArray1, PyArrayMethods};
+use pyo3::prelude::*;
+use pyo3::types::{PyFloat, PyInt, PyList, PyTuple};
+
+use crate::arrow_values::accessor;
+use crate::input::{document, to_python};
+
+#[pyclass(frozen, module = "nbfast._native")]
+pub struct Cells {
+    pub column: Box<dyn Column + Send>,
+    len: usize,
+    /// Whether texts and numbers may be mixed, as they can be only in a list.
+    mixed: bool,
+}
+
+/// Python objects, and the values that borrow from them.
+struct Objects {
+    values: Vec<Value<'static>>,
+    _owners: (Py<PyTuple>, Vec<Py<PyAny>>),
+}
+
+impl Column for Objects {
+    fn read<'a>(&'a self, rows: Range<usize>, values: &mut Vec<Value<'a>>) {
+        self.values.read(rows, values);
+    }
+}
+
+/// Arrow arrays of a type that can be read, each with the row that it ends before.
+struct Chunks(Vec<(ArrayRef, usize)>);
+
+impl Column for Chunks {
+    fn read<'a>(&'a self, mut rows: Range<usize>, values: &mut Vec<Value<'a>>) {
+        let first = self.0.partition_point(|&(_, end)| end <= rows.start);
+        for (chunk, end) in &self.0[first..] {
+            let (start, stop) = (end - chunk.len(), rows.end.min(*end));
+            accessor(chunk)
+                .expect("its type was checked")
+                .read(rows.start - start..stop - start, values);
+            rows.start = stop;
+            if rows.is_empty() {
+                break;
+            }
+        }
+    }
+}
+
+/// The value of `None`, a string, or a number that fits.
+fn value<'a>(item: &'a Bound<PyAny>) -> PyResult<Option<Value<'a>>> {
+    Ok(if let Some(document) = document(item)? {
+        Some(Value::Text(document))
+    } else if let Ok(number) = item.cast::<PyInt>() {
+        number
+            .extract::<i64>()
+            .map(i128::from)
+            .or_else(|_| number.extract())
+            .ok()
+            .map(Value::Integer)
+    } else if let Ok(number) = item.cast::<PyFloat>() {
+        Some(Value::Float(number.value()))
+    } else {
+        item.is_none().then_some(Value::Missing)
+    })
+}
+
+impl Cells {
+    pub fn from_arrow(arrays: Vec<ArrayRef>) -> PyResult<Self> {
+        let (mut chunks, mut len) = (Vec::new(), 0);
+        for array in arrays {
+            accessor(&array)?;
+            len += array.len();
+            chunks.push((array, len));
+        }
+        Ok(Self { column: Box::new(Chunks(chunks)), len, mixed: false })
+    }
+
+    fn from_objects(
+        items: &Bound<PyList>,
+        first_row: usize,
+        convert: &Bound<PyAny>,
+    ) -> PyResult<Self> {
+        let items = items.to_tuple();
+        let (mut values, mut converted) = (Vec::with_capacity(items.len()), Vec::new());
+        let mut keep = |value: Value| {
+            // SAFETY: each value borrows from an immutable object that `Objects` keeps alive, and
+            // is lent for no longer than that lives.
+            values.push(unsafe { std::mem::transmute::<Value, Value<'static>>(value) })
+        };
+        for (row, item) in (first_row..).zip(items.iter_borrowed()) {
+            if let Some(value) = value(&item)? {
+                keep(value);
+            } else {
+                let item = convert.call1((item, row))?;
+                keep(value(&item)?.unwrap_or(Value::Missing));
+                converted.push(item.unbind());
+            }
+        }
+        let len = values.len();
+        Ok(Self {
+            column: Box::new(Objects { values, _owners: (items.unbind(), converted) }),
+            len,
+            mixed: true,
+        })
+    }
+}
+
+#[pymethods]
+impl Cells {
+    #[new]
+    fn new(values: &Bound<PyAny>, first_row: usize, convert: &Bound<PyAny>) -> PyResult<Self> {
+        if let Ok(items) = values.cast::<PyList>() {
+            return Self::from_objects(items, first_row, convert);
+        }
+        let column: Box<dyn Column + Send> = match values.cast::<PyArray1<i64>>() {
+            Ok(integers) => Box::new(integers.to_vec()?),
+            Err(_) => Box::new(values.cast::<PyArray1<f64>>()?.to_vec()?),
+        };
+        Ok(Self { column, len: values.len()?, mixed: false })
+    }
+
+    pub fn __len__(&self) -> usize {
+        self.len
+    }
+
+    fn texts<'py>(&self, py: Python<'py>) -> PyResult<Vec<Option<Bound<'py, PyAny>>>> {
+        let mut values = Vec::new();
+        self.column.read(0..self.len, &mut values);
+        values
+            .into_iter()
+            .map(|value| {
+                if let Value::Text(text) = value { to_python(py, text).map(Some) } else { Ok(None) }
+            })
+            .collect()
+    }
+
+    fn find(&self, text: bool) -> Option<usize> {
+        let mut values = Vec::new();
+        for start in (0..self.len).step_by(256) {
+            values.clear();
+            self.column.read(start..self.len.min(start + 256), &mut values);
+            for (row, value) in (start..).zip(&values) {
+                let is_text = matches!(value, Value::Text(_));
+                if is_text || value.number().is_some() {
+                    if is_text == text {
+                        return Some(row);
+                    } else if !self.mixed {
+                        return None;
+                    }
+                }
+            }
+        }
+        None
+    }
+}
