@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 GENERATED = "zipf"
 
@@ -48,6 +49,20 @@ def _read(path):
     with gzip.open(path) as lines:
         rows = [json.loads(line) for line in lines]
     return [row["text"] for row in rows], [row["label"] for row in rows]
+
+
+def table(rows):
+    """The name, columns and labels of adult repeated to ``rows``, or of a table like it."""
+    if (folder := _folder()) and (path := folder / "adult.csv.gz").exists():
+        name, frame = "adult", pd.read_csv(path).rename(columns={"income": "label"})
+    else:
+        name, rng = "generated", np.random.default_rng(0)
+        y = rng.integers(2, size=50_000)
+        numbers = {f"number{n}": rng.lognormal(y / 3, 1) for n in range(6)}
+        words = {f"word{n}": np.char.add("kind-", rng.poisson(3 + y).astype(str)) for n in range(8)}
+        frame = pd.DataFrame({**numbers, **words, "label": np.where(y, "yes", "no")})
+    frame = frame.iloc[np.arange(rows) % len(frame)].reset_index(drop=True)
+    return name, frame.drop(columns="label"), frame["label"]
 
 
 def zipf(rows, seed, vocabulary=100_000, words=150, classes=10):

@@ -1,3 +1,4 @@
+import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
 from support import BACKENDS, tickets, using
@@ -12,6 +13,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+matplotlib.use("agg")
 
 
 @pytest.fixture(params=BACKENDS)

@@ -16,6 +16,7 @@ def texts(assigned_only=True, max_size=40):
         st.sampled_from(TRICKY),
         st.sampled_from(TRICKY),
         st.characters(exclude_categories=excluded),
+        st.sampled_from(["我的包裹还没有到请帮我查一下" * 3, "พัสดุยังไม่มาถึง" * 3]),
         st.sampled_from(["ab ", "Cd ", "  ", "plain ASCII words, more than thirty-two bytes "]),
     )
     return st.lists(character, max_size=max_size).map("".join)

@@ -45,6 +45,29 @@ def corpus(rows, classes=3, words=30, vocabulary=5000, seed=0):
     return [" ".join(names[n] for n in row) for row in ids.tolist()], labels.tolist()
 
 
+def records(rows, classes=3, seed=0):
+    """A dict of columns of each kind, with missing cells, and its labels."""
+    rng = np.random.default_rng(seed)
+    texts, labels = corpus(rows, classes, words=8, seed=seed)
+    y = np.array(labels)
+    columns = {
+        "size": (rng.normal(size=rows) + y).tolist(),
+        "amount": (rng.lognormal(y % 3, 2) * (rng.random(rows) < 0.7)).tolist(),
+        "count": rng.poisson(1 + y).tolist(),
+        "colour": [["red", "blå", "包", "a rather long name"][n] for n in rng.poisson(y) % 4],
+        "urgent": (rng.random(rows) < (1 + y) / (1 + classes)).tolist(),
+        "message": texts,
+    }
+    for values in columns.values():
+        for row in np.flatnonzero(rng.random(rows) < 0.1):
+            values[row] = None
+    return columns, labels
+
+
+def take(columns, rows):
+    return {name: [values[row] for row in rows] for name, values in columns.items()}
+
+
 def file_bytes(model):
     """The saved model, which holds all that it has learned."""
     with tempfile.TemporaryDirectory() as folder:

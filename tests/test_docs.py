@@ -51,7 +51,9 @@ def test_the_nightly_update_is_safe_to_rerun():
     assert file_bytes(nbfast.load("current.nb")) != before
 
 
-@pytest.mark.parametrize("documented", [nbfast.TextClassifier, nbfast.TextClassifier.tokenize])
+@pytest.mark.parametrize(
+    "documented", [nbfast.TextClassifier, nbfast.TextClassifier.tokenize, nbfast.TableClassifier]
+)
 def test_docstring(documented):
     assert ">>>" in documented.__doc__
     run_examples(documented.__doc__, documented.__name__, dict(vars(nbfast)))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -37,6 +38,13 @@ def test_cross_val_score(backend, scoring):
         for model in (TextClassifier(), sklearn_pipeline())
     )
     assert_close(ours, theirs)
+
+
+def test_pipeline_with_metadata_routing():
+    weights = np.arange(len(Y))
+    with config_context(enable_metadata_routing=True):
+        score = make_pipeline(TextClassifier()).fit(X, Y, sample_weight=weights).score(X, Y)
+    assert score == TextClassifier().fit(X, Y, weights).score(X, Y)
 
 
 def test_grid_search_in_two_processes():

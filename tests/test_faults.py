@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from support import TEXTS, corpus, file_bytes, output_of, run_python, tickets
 
@@ -123,8 +124,12 @@ def test_ctrl_c_stops_a_long_call_within_half_a_second(backend, call, n_jobs, mo
     assert output_of(script) == "True True"
 
 
-@pytest.mark.parametrize(("call", "step"), [("partial_fit", "add"), ("forget", "subtract")])
-def test_ctrl_c_during_the_last_step_is_undone(model, call, step, monkeypatch):
+@pytest.mark.parametrize(
+    ("call", "step", "label"),
+    [("partial_fit", "add", "bill"), ("partial_fit", "add", "new"), ("forget", "subtract", "bill")],
+)
+def test_ctrl_c_during_the_last_step_is_undone(model, call, step, label, monkeypatch):
+    before = file_bytes(model.partial_fit([], [], classes=["new"]))
     change = getattr(Learned, step)
 
     def interrupted(*arguments, **options):
@@ -133,8 +138,17 @@ def test_ctrl_c_during_the_last_step_is_undone(model, call, step, monkeypatch):
 
     monkeypatch.setattr(Learned, step, interrupted)
     with pytest.raises(KeyboardInterrupt):
-        getattr(model, call)(["refund charge"], ["bill"])
-    assert file_bytes(model) == file_bytes(tickets())
+        getattr(model, call)(["refund charge"], [label])
+    assert file_bytes(model) == before
+
+
+def test_ctrl_c_inside_an_arrow_stream_is_still_ctrl_c(model):
+    def batches():
+        yield pa.record_batch({"text": TEXTS})
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        model.predict(pa.RecordBatchReader.from_batches(pa.schema({"text": "string"}), batches()))
 
 
 @posix

@@ -112,6 +112,7 @@ def test_sample_weights_come_from_any_container(container, weighting):
         ([1, -1, 1], "row 1 of sample_weight"),
         ([1, np.nan, 1], "row 1 of sample_weight"),
         (pa.array([1, None, 1]), "row 1 of sample_weight"),
+        (pd.array([1, None, 1]), "row 1 of sample_weight"),
         ([1, 1e300, 1], "row 1 of sample_weight"),
         ([1, "heavy", 1], "sample_weight must hold a number"),
         ([1, 1], "X has 3 rows but sample_weight has 2"),
@@ -150,6 +151,26 @@ def test_open_files_give_their_lines(start, newline, last):
     assert file_bytes(TextClassifier(**options).fit(texts, labels)) == file_bytes(
         tickets(**options)
     )
+
+
+def test_a_binary_file_in_utf16_is_refused(model):
+    with pytest.raises(ValueError, match="UTF-16"):
+        model.predict(io.BytesIO("late\nparcel\n".encode("utf-16")))
+
+
+@pytest.mark.parametrize("claimed", [0, 2, None])
+def test_the_length_that_a_progress_bar_claims_is_not_trusted(model, claimed, monkeypatch):
+    monkeypatch.setattr(_columns, "BATCH_ROWS", 2)
+
+    class Progress:
+        def __len__(self):
+            return claimed
+
+        def __iter__(self):
+            return iter(TEXTS)
+
+    assert list(model.predict(Progress())) == LABELS
+    assert file_bytes(TextClassifier().fit(Progress(), LABELS)) == file_bytes(model)
 
 
 def test_bytes_are_utf8_and_bad_ones_separate_tokens(model):

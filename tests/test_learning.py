@@ -1,6 +1,8 @@
 """partial_fit, merge and forget give exactly the model of one fit."""
 
 import copy
+import pickle
+import re
 
 import pytest
 import strategies
@@ -97,6 +99,21 @@ def test_forgetting_the_only_row_of_a_class_removes_it_and_its_words(model):
     assert "parcel" not in model.get_feature_names_out()
     assert b"parcel" not in file_bytes(model)
     assert b"ship" not in file_bytes(model)
+
+
+@pytest.mark.parametrize(
+    "option", [{"class_weight": {"ship": 2}}, {"costs": {("ship", "bill"): 2}}]
+)
+def test_a_class_that_an_option_names_outlives_its_rows(option):
+    model = tickets(**option).forget(["late parcel"], ["ship"])
+    assert model.predict_proba(["refund"]).tolist() == [[1, 0]]
+
+
+def test_models_with_copies_of_one_tokenizer_merge():
+    model = tickets(tokenizer=re.compile(r"\w+").findall)
+    assert model.merge(pickle.loads(pickle.dumps(model))).predict_one("parcel") == "ship"
+    with pytest.raises(ValueError, match="tokenizer"):
+        model.merge(tickets(tokenizer=re.compile(r"\S+").findall))
 
 
 def test_forgetting_everything_leaves_an_unfitted_model(model):

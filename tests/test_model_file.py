@@ -117,6 +117,11 @@ def test_a_callable_tokenizer_goes_into_a_pickle_but_not_a_file(path):
     assert pickle.loads(pickle.dumps(model)).predict_one("parcel") == "ship"
 
 
+def test_a_model_that_could_not_predict_is_not_saved(path):
+    with pytest.raises(ValueError, match="class_weight names 'shp'"):
+        TextClassifier(class_weight={"shp": 2}).partial_fit(TEXTS, LABELS).save(path)
+
+
 def test_copies_keep_options_that_are_not_yet_in_force(model):
     assert copy.deepcopy(TextClassifier(alpha=-1)).alpha == -1
     copied = copy.deepcopy(model.set_params(alpha=-1, lowercase=False, n_jobs=1))
@@ -231,8 +236,9 @@ def test_errors_of_the_file_system_name_the_users_path(model, tmp_path):
         nbfast.load(tmp_path / "absent.nb")
     with pytest.raises(FileNotFoundError, match=r"model\.nb"):
         model.save(tmp_path / "absent" / "model.nb")
-    with pytest.raises(IsADirectoryError):
-        model.save(tmp_path)
+    for folder in (tmp_path, f"{tmp_path}/new/"):
+        with pytest.raises(IsADirectoryError):
+            model.save(folder)
     assert list(tmp_path.iterdir()) == []
 
 

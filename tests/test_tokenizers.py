@@ -105,6 +105,11 @@ def test_long_texts_cross_the_blocks_of_the_core(analyzer):
     assert_engines_agree([text], analyzer=analyzer, ngram_range=(1, 3), stop_words=["wörd7"])
 
 
+@pytest.mark.parametrize("text", ["我的包裹还没有到请帮我查一下", "พัสดุยังไม่มาถึง"])
+def test_ngrams_of_overlapping_windows(text):
+    assert_engines_agree([text, text * 50], ngram_range=(1, 3))
+
+
 def test_stop_words_are_normalized_like_the_text(backend):
     model = TextClassifier(stop_words=["STRASSE", "كتاب", "©"])
     assert model.tokenize("Straße کتاب © kept") == ["kept"]

@@ -15,7 +15,7 @@ _INTERVALS = 256
 #: What is tried in smoothing: how many intervals away a neighbour still counts, and how many rows
 #: the neighbours count for beside an interval's own.
 _WIDTHS = (0.7, 1.5, 3, 6, 12, 24, 48, 200)
-_STRENGTHS = (1, 4, 16, 64, 1e6)
+_STRENGTHS = (1, 4, 16, 64, np.inf)
 
 _SIGN = np.uint64(1 << 63)
 
@@ -28,9 +28,14 @@ class Steps(NamedTuple):
     #: P(interval | class), with a row for each interval.
     shares: Floats
 
-    def parts(self) -> tuple[Floats, Floats]:
+    @classmethod
+    def constant(cls, value: float, class_count: int) -> "Steps":
+        """For a column that has only ever had one value, and so says nothing."""
+        return cls(np.array([value - 0.5, value + 0.5]), np.ones((1, class_count)))
+
+    def term(self) -> tuple[str, Floats, Floats]:
         log_widths = np.log(np.maximum(np.diff(self.edges / 2), 5e-324)) + np.log(2)
-        return self.edges[1:-1], (np.log(self.shares) - log_widths[:, None]).ravel()
+        return "density", self.edges[1:-1], (np.log(self.shares) - log_widths[:, None]).ravel()
 
     def cdf(self, points: Floats) -> Floats:
         """P(value < point | class), with a row for each point."""
@@ -39,7 +44,7 @@ class Steps(NamedTuple):
 
     def landmarks(self) -> Floats:
         """A point in each interval."""
-        return np.r_[np.nextafter(self.edges[1], -np.inf), self.edges[1:-1]]
+        return np.append(np.nextafter(self.edges[1], -np.inf), self.edges[1:-1])
 
     def span(self) -> tuple[float, float]:
         """The stretch that holds nearly all values."""
@@ -108,14 +113,13 @@ class Histogram:
 
     def distribution(self, alpha: float) -> Steps:
         bins, bin_of_cell = np.unique(self.cells[:, 0], return_inverse=True)
-        if len(bins) < 2:  # the column is constant, and says nothing
-            middle = self.ends(bins)[0][0] if len(bins) else 0.0
-            return Steps(np.array([middle - 0.5, middle + 0.5]), np.ones((1, self.class_count)))
+        if len(bins) < 2:
+            return Steps.constant(self.ends(bins)[0][0] if len(bins) else 0.0, self.class_count)
         weights = self.cells[:, 2] + self.cells[:, 3] / 2.0**64
-        interval_of_bin = _group(np.bincount(bin_of_cell, weights))
+        interval_of_bin = _group(np.bincount(bin_of_cell, weights).astype(float))
         size = (interval_of_bin[-1] + 1, self.class_count)
         places = interval_of_bin[bin_of_cell] * self.class_count + self.cells[:, 1].astype(np.intp)
-        counts = np.bincount(places, weights, size[0] * size[1]).reshape(size)
+        counts = np.bincount(places, weights, size[0] * size[1]).astype(float).reshape(size)
 
         low, high = self.ends(bins)
         firsts = np.flatnonzero(np.diff(interval_of_bin)) + 1
@@ -129,7 +133,7 @@ class Histogram:
 
         # Each class also gets `alpha` rows that are spread as the whole column is.
         totals = counts.sum(axis=1, keepdims=True)
-        smoothed = totals * (_class_shares(counts) + alpha / totals.sum())
+        smoothed = totals * (_class_shares(counts, low[np.r_[0, firsts]]) + alpha / totals.sum())
         return Steps(edges, smoothed / smoothed.sum(axis=0))
 
 
@@ -142,35 +146,43 @@ def _group(masses: Floats) -> NDArray[np.intp]:
     return np.unique((middles * _INTERVALS).astype(np.intp), return_inverse=True)[1]
 
 
-def _class_shares(counts: Floats) -> Floats:
+def _class_shares(counts: Floats, starts: Floats) -> Floats:
     """P(class | interval): each interval's own rows, and its neighbours' as a prior.
 
-    Distance is counted in intervals, so no unit, outlier or heavy tail affects it. Of the ways to
-    smooth, the one that best predicts each row's class from all other rows wins.
+    Of the ways to smooth, the one that best predicts each row's class from all other rows wins.
     """
-    totals = counts.sum(axis=1, keepdims=True)
+    totals = counts.sum(axis=1)
     overall = counts.sum(axis=0) / totals.sum()
     # A spike speaks for its neighbours no more than an ordinary interval does.
-    voices = counts * np.minimum(1, 4 * np.sort(totals, axis=0)[len(totals) // 2] / totals)
-    places = np.arange(len(counts))
-    distances = np.abs(places[:, None] - places)
+    voices = counts * np.minimum(1, 4 * _middle(totals) / totals)[:, None]
+    # Distance is in typical intervals. Bounding each step tames outliers and heavy tails.
+    gaps = np.diff(starts / 2)
+    with np.errstate(over="ignore"):
+        places = np.r_[0, np.clip(gaps / max(_middle(gaps), 1e-300), 1 / 8, 8).cumsum()]
+    squares = (places[:, None] - places) ** 2
+    np.fill_diagonal(squares, np.inf)
+
     rows, classes = np.nonzero(counts)
     seen = counts[rows, classes]
     left_out = np.minimum(seen, 1)
-    strengths = np.array(_STRENGTHS)[:, None]
-
-    best = (-np.inf, 0.0, counts)
+    # Trusting single intervals makes for ragged regions, so it must fit better by some nats.
+    handicaps = min(3, totals.sum() / 20) * np.linspace(1, 0, len(_STRENGTHS))
+    best_fit, best = -np.inf, counts
     for width in _WIDTHS:
-        kernel = np.r_[0, np.exp(-0.5 * np.minimum(places[1:] / width, 20) ** 2)]
-        near = kernel[distances] @ voices + 0.25 * overall
-        near /= near.sum(axis=1, keepdims=True)
-        predicted = (seen - left_out + strengths * near[rows, classes]) / (
-            totals[rows, 0] - left_out + strengths
-        )
-        fits = (seen * np.log(np.maximum(predicted, 1e-300))).sum(axis=1)
+        near = np.exp(np.maximum(squares / (-2 * width**2), -200)) @ voices + 0.05 * overall
+        near_totals = near.sum(axis=1)
+        near /= near_totals[:, None]
+        strengths = np.minimum(np.array(_STRENGTHS)[:, None], near_totals)
+        prior = strengths[:, rows]
+        odds = (seen - left_out + prior * near[rows, classes]) / (totals[rows] - left_out + prior)
+        fits = (seen * np.log(np.maximum(odds, 1e-300))).sum(axis=1) - handicaps
         # Rounding must not choose between fits that are the same.
-        if fits.max() > best[0] + 1e-9 * totals.sum():
-            best = (fits.max(), _STRENGTHS[fits.argmax()], near)
-    _, strength, near = best
-    shares: Floats = (counts + strength * near) / (totals + strength)
-    return shares
+        if fits.max() > best_fit + 1e-9 * totals.sum():
+            best_fit, strength = fits.max(), strengths[fits.argmax()]
+            best = (counts + strength[:, None] * near) / (totals + strength)[:, None]
+    return best
+
+
+def _middle(values: Floats) -> float:
+    """The lower median."""
+    return float(np.sort(values)[(len(values) - 1) // 2])

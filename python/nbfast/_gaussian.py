@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from ._density import Floats, Steps
 
 #: Added to each variance, as a share of the column's own. It is scikit-learn's ``var_smoothing``.
 _VARIANCE_SMOOTHING = 1e-9
@@ -19,8 +19,8 @@ class Normals(NamedTuple):
     means: Floats
     deviations: Floats
 
-    def parts(self) -> tuple[Floats, Floats]:
-        return self.means, self.deviations
+    def term(self) -> tuple[str, Floats, Floats]:
+        return "gaussian", self.means, self.deviations
 
     def cdf(self, points: Floats) -> Floats:
         """P(value < point | class), with a row for each point."""
@@ -47,7 +47,8 @@ class Moments:
     def __init__(self, table: Floats) -> None:
         self.table = table
         with np.errstate(all="ignore"):
-            finite = np.isfinite(table).all() and math.isfinite(self._pooled()[1])
+            variances = table[:, 2] / np.where(table[:, 0] > 0, table[:, 0], 1)
+            finite = np.isfinite([*table.T, variances]).all() and math.isfinite(self._pooled()[1])
         if not finite:
             raise ValueError("its values are too large for a variance; use the kind 'density'")
 
@@ -77,12 +78,12 @@ class Moments:
         offset = (weights * offsets).sum() / total
         return anchor + offset, (squares + weights * (offsets - offset) ** 2).sum() / total
 
-    def distribution(self, alpha: float) -> Normals:
+    def distribution(self, alpha: float) -> Normals | Steps:
         weights, means, squares = self.table.T
         mean, variance = self._pooled()
         floor = _VARIANCE_SMOOTHING * variance
-        if floor == 0:  # the column is constant, and says nothing
-            return Normals(np.full_like(means, mean), np.ones_like(means))
+        if floor == 0:
+            return Steps.constant(mean, len(means))
         variances = np.divide(squares, weights, out=np.zeros_like(squares), where=weights > 0)
         # A class that has shown no spread borrows the column's: all of it if it has no values,
         # and less with each one that it has.

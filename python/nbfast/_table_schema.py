@@ -99,8 +99,8 @@ class TableSchema(Schema):
         schema = TableSchema(self.given, columns, piece.by_place)
         if not schema.used:
             raise ValueError(
-                f"no column is left to learn from: {list(columns)!r:.300} are ignored, or hold ids, "
-                "dates or nothing; give one a kind with columns="
+                f"no column is left to learn from: {list(columns)!r:.300} are ignored, or hold "
+                "ids, dates or nothing; give one a kind with columns="
             )
         return schema
 
@@ -186,7 +186,7 @@ class TableSchema(Schema):
         for name, spec in self.used.items():
             column = counts.columns[name]
             if spec.text is None:
-                terms.append((spec.kind, *column.distribution(live.alpha).parts()))
+                terms.append(column.distribution(live.alpha).term())
             else:
                 own = live._replace(alpha=spec.alpha or live.alpha)
                 terms.append((spec.kind, spec.text.scorer(column.copy(), own, scales, None)))

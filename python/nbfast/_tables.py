@@ -140,8 +140,8 @@ def _record_piece(batch: list[Any], first_row: int) -> Piece:
     for row, record in enumerate(batch, first_row):
         if not isinstance(record, kinds):
             raise TypeError(
-                f"X must be a table, but row {row} is a {type(record).__name__}; pass a data frame, "
-                "a dict of columns, a list of dicts or a 2-D array"
+                f"X must be a table, but row {row} is a {type(record).__name__}; pass a data "
+                "frame, a dict of columns, a list of dicts or a 2-D array"
             )
         if not named and len(record) != len(batch[0]):
             raise ValueError(f"row {row} of X has {len(record)} cells, not {len(batch[0])}")
