@@ -51,10 +51,16 @@ def _read(path):
     return [row["text"] for row in rows], [row["label"] for row in rows]
 
 
+def read_table(name, **options):
+    """None if it is not there."""
+    path = (folder := _folder()) and folder / f"{name}.csv.gz"
+    return pd.read_csv(path, **options) if path and path.exists() else None
+
+
 def table(rows):
     """The name, columns and labels of adult repeated to ``rows``, or of a table like it."""
-    if (folder := _folder()) and (path := folder / "adult.csv.gz").exists():
-        name, frame = "adult", pd.read_csv(path).rename(columns={"income": "label"})
+    if (frame := read_table("adult")) is not None:
+        name, frame = "adult", frame.rename(columns={"income": "label"})
     else:
         name, rng = "generated", np.random.default_rng(0)
         y = rng.integers(2, size=50_000)

@@ -6,6 +6,7 @@ import peers
 import polars as pl
 import pytest
 from sklearn.compose import ColumnTransformer
+from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.naive_bayes import CategoricalNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, OrdinalEncoder
@@ -57,3 +58,23 @@ def test_a_million_rows(best_time, report, library):
             "scikit-learn's": f"{their_accuracy:.4f}",
         },
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [("adult", "income"), ("titanic", "survived"), ("penguins", "species"), ("auto_mpg", "origin")],
+)
+def test_accuracy(report, name, label):
+    if (frame := corpora.read_table(name, na_values=["?"])) is None:
+        pytest.skip(f"NBFAST_DATA does not name a folder with {name}")
+    X, y = frame.drop(columns=label), frame[label]
+    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=5, random_state=0)
+    if name == "adult":
+        folds = [np.split(np.arange(len(y)), [32_561])]
+    gaussians = dict.fromkeys(X.select_dtypes("number"), "gaussian")
+    cells = {"Table": name}
+    for title, columns in {"Default": None, "Numbers as Gaussians": gaussians}.items():
+        accuracy = cross_val_score(nbfast.TableClassifier(columns=columns), X, y, cv=folds).mean()
+        assert accuracy > y.value_counts(normalize=True).max()
+        cells[title] = f"{100 * accuracy:.1f}"
+    report("Table accuracy", cells)

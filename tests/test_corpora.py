@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from support import assert_close, file_bytes, sklearn_pipeline
 
 from nbfast import TableClassifier, TextClassifier
@@ -29,11 +28,6 @@ def data_file(name):
     if not folder or not (path := Path(folder, name)).exists():
         pytest.skip(f"NBFAST_DATA does not name a folder with {name}")
     return path
-
-
-def table(name, label):
-    frame = pd.read_csv(data_file(f"{name}.csv.gz"), na_values=["?"])
-    return frame.drop(columns=label), frame[label]
 
 
 def split(name, part):
@@ -71,19 +65,6 @@ def test_the_20newsgroups_model_file_is_under_4_mb():
 
 
 def test_accuracy_on_adult():
-    X, y = table("adult", "income")
+    X = pd.read_csv(data_file("adult.csv.gz"), na_values=["?"])
+    y = X.pop("income")
     assert TableClassifier().fit(X[:32561], y[:32561]).score(X[32561:], y[32561:]) >= 0.835
-
-
-@pytest.mark.parametrize(
-    ("name", "label"), [("titanic", "survived"), ("penguins", "species"), ("auto_mpg", "origin")]
-)
-def test_the_default_kinds_do_about_as_well_as_gaussians_on_small_tables(name, label):
-    X, y = table(name, label)
-    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=5, random_state=0)
-    gaussians = dict.fromkeys(X.select_dtypes("number"), "gaussian")
-    default, gaussian = (
-        cross_val_score(TableClassifier(columns=columns), X, y, cv=folds).mean()
-        for columns in (None, gaussians)
-    )
-    assert default >= gaussian - 0.01

@@ -24,7 +24,7 @@ def seconds(times: Any) -> Any:
 
 def as_cell(value: Any, row: int) -> str | bytes | int | float | None:
     """A text, a number, or None if the value is missing. Times become seconds."""
-    if isinstance(value, str | bytes):
+    if isinstance(value, str | bytes) or (type(value) is int and abs(value) < 2**127):
         return value
     if is_missing(value):
         return None

@@ -110,7 +110,7 @@ class _Array(Column):
         elif np.can_cast(piece.dtype, np.int64):
             piece = np.ascontiguousarray(piece, np.int64)
         else:
-            piece = piece.tolist()
+            piece = np.ascontiguousarray(piece, object)
         return _backend.engine.Cells(piece, first_row, as_cell)
 
     def every(self, step: int) -> list[Any]:

@@ -63,7 +63,7 @@ class ArrowReader:
 
 @final
 class Cells:
-    """A batch of one column of a table, from a list or an array of float64 or int64."""
+    """A batch of one column of a table, from a list or an array of float64, int64 or objects."""
 
     def __new__(cls, values: Any, first_row: int, convert: Callable[[Any, int], Any]) -> Cells:
         """``convert`` makes any other value in a list a text, a number or None."""

@@ -7,7 +7,7 @@ use arrow_array::{Array, ArrayRef};
 use nbfast_core::table::{Column, Value};
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
-use pyo3::types::{PyFloat, PyInt, PyList, PyTuple};
+use pyo3::types::{PyFloat, PyInt, PyList};
 
 use crate::arrow_values::accessor;
 use crate::input::{document, to_python};
@@ -23,7 +23,7 @@ pub struct Cells {
 /// Python objects, and the values that borrow from them.
 struct Objects {
     values: Vec<Value<'static>>,
-    _owners: (Py<PyTuple>, Vec<Py<PyAny>>),
+    _owners: Vec<Py<PyAny>>,
 }
 
 impl Column for Objects {
@@ -52,6 +52,7 @@ impl Column for Chunks {
 }
 
 /// The value of `None`, a string, or a number that fits.
+#[inline]
 fn value<'a>(item: &'a Bound<PyAny>) -> PyResult<Option<Value<'a>>> {
     Ok(if let Some(document) = document(item)? {
         Some(Value::Text(document))
@@ -80,41 +81,46 @@ impl Cells {
         Ok(Self { column: Box::new(Chunks(chunks)), len, mixed: false })
     }
 
-    fn from_objects(
-        items: &Bound<PyList>,
+    fn from_objects<'py>(
+        items: impl ExactSizeIterator<Item = Bound<'py, PyAny>>,
         first_row: usize,
-        convert: &Bound<PyAny>,
+        convert: &Bound<'py, PyAny>,
     ) -> PyResult<Self> {
-        let items = items.to_tuple();
-        let (mut values, mut converted) = (Vec::with_capacity(items.len()), Vec::new());
-        let mut keep = |value: Value| {
-            // SAFETY: each value borrows from an immutable object that `Objects` keeps alive, and
-            // is lent for no longer than that lives.
-            values.push(unsafe { std::mem::transmute::<Value, Value<'static>>(value) })
-        };
-        for (row, item) in (first_row..).zip(items.iter_borrowed()) {
-            if let Some(value) = value(&item)? {
-                keep(value);
-            } else {
-                let item = convert.call1((item, row))?;
-                keep(value(&item)?.unwrap_or(Value::Missing));
-                converted.push(item.unbind());
-            }
+        let (mut values, mut owners) =
+            (Vec::with_capacity(items.len()), Vec::with_capacity(items.len()));
+        // SAFETY: each value borrows from an immutable object that `Objects` keeps alive, and is
+        // lent for no longer than that lives.
+        let extend = |value: Value| unsafe { std::mem::transmute::<Value, Value<'static>>(value) };
+        for (row, mut item) in (first_row..).zip(items) {
+            let found = value(&item)?.map(extend);
+            values.push(match found {
+                Some(found) => found,
+                None => {
+                    item = convert.call1((item, row))?;
+                    value(&item)?.map_or(Value::Missing, extend)
+                }
+            });
+            owners.push(item.unbind());
         }
         let len = values.len();
-        Ok(Self {
-            column: Box::new(Objects { values, _owners: (items.unbind(), converted) }),
-            len,
-            mixed: true,
-        })
+        Ok(Self { column: Box::new(Objects { values, _owners: owners }), len, mixed: true })
     }
 }
 
 #[pymethods]
 impl Cells {
     #[new]
-    fn new(values: &Bound<PyAny>, first_row: usize, convert: &Bound<PyAny>) -> PyResult<Self> {
+    fn new<'py>(
+        values: &Bound<'py, PyAny>,
+        first_row: usize,
+        convert: &Bound<'py, PyAny>,
+    ) -> PyResult<Self> {
         if let Ok(items) = values.cast::<PyList>() {
+            return Self::from_objects(items.iter(), first_row, convert);
+        }
+        if let Ok(items) = values.cast::<PyArray1<Py<PyAny>>>() {
+            let items = items.try_readonly()?;
+            let items = items.as_slice()?.iter().map(|item| item.bind(values.py()).clone());
             return Self::from_objects(items, first_row, convert);
         }
         let column: Box<dyn Column + Send> = match values.cast::<PyArray1<i64>>() {

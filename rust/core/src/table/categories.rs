@@ -22,22 +22,36 @@ pub(super) struct Speller {
     spans: Buffer<Span>,
     /// For each span, the position in the block of its cell. Missing cells have no span.
     positions: Buffer<u32>,
+    /// Whether it has met text outside ASCII, whose bytes cannot simply be copied.
+    decodes: bool,
 }
 
 impl Speller {
     /// A string is itself, and a whole number its decimal digits. Any other number is a zero byte
     /// and its bits in hexadecimal, as languages do not agree on how to print it.
     pub fn spell(&mut self, values: &[Value]) -> Result<(Features<'_>, &[u32])> {
-        let Self { text, spans, positions } = self;
+        // Checking the whole block for ASCII afterwards is much faster than checking each cell.
+        self.fill(values);
+        if !self.decodes && !self.text.is_ascii() {
+            self.decodes = true;
+            self.fill(values);
+        }
+        u32::try_from(self.text.len()).or(Err(Error::DocumentTooLong))?;
+        Ok((Features { text: self.text.padded::<PADDING>(), spans: &self.spans }, &self.positions))
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, values: &[Value]) {
+        let Self { text, spans, positions, decodes } = self;
         text.clear();
         spans.clear();
         positions.clear();
-        for (position, &value) in (0..).zip(values) {
+        let (span_room, position_room) = (spans.room(BLOCK), positions.room(BLOCK));
+        let mut count = 0;
+        for (position, value) in (0..).zip(values) {
             let start = text.len();
-            match value {
-                Value::Text(Document::Utf8(bytes) | Document::Latin1(bytes))
-                    if bytes.is_ascii() =>
-                {
+            match *value {
+                Value::Text(Document::Utf8(bytes) | Document::Latin1(bytes)) if !*decodes => {
                     text.extend(bytes)
                 }
                 Value::Text(document) => spell_text(document, text),
@@ -47,16 +61,19 @@ impl Speller {
                 Value::Float(number) if number.is_finite() => spell_float(number, text),
                 Value::Float(_) | Value::Missing => continue,
             }
-            let end = u32::try_from(text.len()).or(Err(Error::DocumentTooLong))?;
-            spans.push([start as u32, end]);
-            positions.push(position);
+            (span_room[count], position_room[count]) =
+                ([start as u32, text.len() as u32], position);
+            count += 1;
         }
-        Ok((Features { text: text.padded::<PADDING>(), spans }, positions))
+        spans.advance(count);
+        positions.advance(count);
     }
 }
 
+#[inline(never)]
 fn spell_text(document: Document, text: &mut Buffer<u8>) {
     match document {
+        Document::Utf8(bytes) | Document::Latin1(bytes) if bytes.is_ascii() => text.extend(bytes),
         Document::Utf8(bytes) => text.extend(String::from_utf8_lossy(bytes).as_bytes()),
         Document::Latin1(units) => {
             units.iter().for_each(|&unit| encode_code_point(unit.into(), text))
@@ -68,6 +85,7 @@ fn spell_text(document: Document, text: &mut Buffer<u8>) {
     }
 }
 
+#[inline(never)]
 fn spell_float(number: f64, text: &mut Buffer<u8>) {
     if number.fract() == 0.0 && number.abs() < 2_f64.powi(127) {
         text.extend(itoa::Buffer::new().format(number as i128).as_bytes());

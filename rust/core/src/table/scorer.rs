@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use fearless_simd::{Level, dispatch, f64x8, prelude::*};
+
 use super::categories::Speller;
 use super::column::{CELL_WORK, Column, Value};
 use crate::decision::{best, log_priors};
@@ -27,9 +29,9 @@ pub struct Term(Shape);
 enum Shape {
     /// By class: the mean, `1 / σ`, and the log density at the mean.
     Gaussian(Vec<[f64; 3]>),
-    /// The row of interval `i` has id `i + 1`. The edges are padded to one less than a power of two.
+    /// The row of interval `i` has id `i + 1`.
     Density {
-        edges: Vec<f64>,
+        edges: Box<Edges>,
         weights: Weights,
     },
     Categorical(Scorer),
@@ -46,7 +48,7 @@ impl Term {
         ))
     }
 
-    /// A density that is constant between ascending `edges`, each of which starts an interval.
+    /// A density that is constant between ascending `edges`, fewer than 256, that each start an interval.
     /// `log_densities` has a row per interval and a column per class.
     pub fn density(edges: &[f64], log_densities: &[f64]) -> Self {
         let classes = log_densities.len() / (edges.len() + 1);
@@ -59,9 +61,7 @@ impl Term {
                     .map(|(class, &weight)| Entry { class: class as u32, weight }),
             );
         }
-        let mut edges = edges.to_vec();
-        edges.resize((edges.len() + 1).next_power_of_two() - 1, f64::INFINITY);
-        Self(Shape::Density { edges, weights })
+        Self(Shape::Density { edges: Box::new(Edges::new(edges)), weights })
     }
 
     /// From the counts of a categorical column, as a multinomial scorer with no prior.
@@ -95,7 +95,9 @@ impl Term {
                 }
             }
             Shape::Density { edges, weights } => {
-                weights.add_each(&intervals(edges, values)[..values.len()], &[], scores);
+                let ids = &mut [UNKNOWN; BLOCK][..values.len()];
+                dispatch!(Level::new(), simd => edges.find(simd, values, ids));
+                weights.add_each(ids, &[], scores);
             }
             Shape::Categorical(scorer) => {
                 let (features, positions) = speller.spell(values)?;
@@ -117,21 +119,40 @@ impl Term {
     }
 }
 
-/// The id of the interval of each value. All the binary searches go a step at a time together, so
-/// that none waits for its own last load.
-fn intervals(edges: &[f64], values: &[Value]) -> [u32; BLOCK] {
-    let (mut numbers, mut below) = ([f64::NAN; BLOCK], [0; BLOCK]);
-    let numbers = &mut numbers[..values.len()];
-    for (number, value) in numbers.iter_mut().zip(values) {
-        *number = value.number().unwrap_or(f64::NAN);
+/// The edges of up to 256 intervals, as a tree of two levels. Searching it takes no branch: it
+/// counts the edges below a number in one group of each level, by vector comparisons.
+#[derive(Clone)]
+struct Edges {
+    /// The last edge of each group.
+    last: [f64; 16],
+    /// Padded with infinity.
+    groups: [[f64; 16]; 16],
+}
+
+impl Edges {
+    fn new(edges: &[f64]) -> Self {
+        assert!(edges.len() < 256, "a density has at most 256 intervals");
+        let mut groups = [[f64::INFINITY; 16]; 16];
+        groups.as_flattened_mut()[..edges.len()].copy_from_slice(edges);
+        Self { last: groups.map(|group| group[15]), groups }
     }
-    for step in (0..(edges.len() + 1).ilog2()).rev().map(|power| 1 << power) {
-        for (below, &number) in below.iter_mut().zip(&*numbers) {
-            *below += step * u32::from(edges[(*below + step - 1) as usize] <= number);
+
+    /// The id of the interval of each value.
+    #[inline(always)]
+    fn find<S: Simd>(&self, simd: S, values: &[Value], ids: &mut [u32]) {
+        for (id, value) in ids.iter_mut().zip(values) {
+            let Some(number) = value.number() else { continue };
+            let group = count_up_to(simd, &self.last, number);
+            *id = 1 + 16 * group + count_up_to(simd, &self.groups[group as usize % 16], number);
         }
     }
-    below.iter_mut().zip(numbers).for_each(|(below, number)| *below += u32::from(!number.is_nan()));
-    below
+}
+
+#[inline(always)]
+fn count_up_to<S: Simd>(simd: S, edges: &[f64; 16], number: f64) -> u32 {
+    let low = f64x8::from_slice(simd, &edges[..8]).simd_le(number).to_bitmask();
+    let high = f64x8::from_slice(simd, &edges[8..]).simd_le(number).to_bitmask();
+    low.count_ones() + high.count_ones()
 }
 
 /// Classifies the rows of a table.
