@@ -32,11 +32,12 @@ def decision_regions(model: TableClassifier, column: Name, *, ax: Axes | None = 
 
     ax = ax or pyplot.subplots(layout="constrained")[1]
     lines = ax.plot(points, heights)
-    for start, end, label in alone.regions():
+    regions = alone.regions()
+    for start, end, label in regions:
         if start < high and end > low:
             colour = lines[alone.classes.places[label]].get_color()
             ax.axvspan(max(start, low), min(end, high), color=colour, alpha=0.12, linewidth=0)
-            if start > low:
+            if start > low and len(regions) <= 12:  # more lines would hide the curves
                 ax.axvline(start, color="0.4", linestyle=":", linewidth=1)
     # Names and labels are the user's text, in which "$" and a leading "_" mean nothing.
     legend = ax.legend(lines, [str(label) for label in alone.classes.labels])

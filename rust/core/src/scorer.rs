@@ -6,13 +6,12 @@ use std::sync::Arc;
 
 use fearless_simd::{Level, dispatch};
 
-use crate::buffer::Buffer;
 use crate::decision::{best, log_priors};
-use crate::features::BLOCK;
+use crate::features::{BLOCK, Features};
 use crate::likelihood::Likelihood;
-use crate::scratch::{self, Scratch};
+use crate::scratch::{self, Scratch, SinkScratch};
+use crate::text::Sink;
 use crate::threads::Pulse;
-use crate::vocabulary::UNKNOWN;
 use crate::weighting::tf_idf;
 use crate::weights::{Ones, Values};
 use crate::{Analyzer, Counts, Document, Output, Result, Threads, Weighting};
@@ -25,13 +24,6 @@ pub struct Scorer {
     pub(crate) likelihood: Arc<Likelihood>,
     /// By class: the log prior and the likelihood's constant.
     offsets: Vec<f64>,
-}
-
-/// The sums over a document's features that do not depend on the class.
-#[derive(Default)]
-struct Totals {
-    known: f64,
-    shared: f64,
 }
 
 impl Scorer {
@@ -102,113 +94,134 @@ impl Scorer {
     ) -> Result<()> {
         assert_eq!(out.len(), documents.len() * width, "a row of output for each document");
         let task = |rows: Range<usize>, out: &mut [T], pulse: &mut Pulse| {
-            let documents = &documents[rows];
-            scratch::with(|scratch| {
-                for (index, row) in out.chunks_exact_mut(width).enumerate() {
-                    if let Some(ahead) = documents.get(index + 2) {
-                        ahead.prefetch();
-                    }
-                    write(self.joint(documents[index], whole, scratch, pulse)?, row);
-                    pulse.beat(self.class_count())?;
-                }
-                Ok(())
-            })
+            let (documents, mut rows) = (&documents[rows], out.chunks_exact_mut(width));
+            let each = |joint: &[f64]| write(joint, rows.next().expect("a row for each"));
+            scratch::with(|scratch| self.joints(documents, whole, scratch, pulse, each))
         };
         threads.fill_rows(out, width, || self.work(documents), task)
     }
 
-    /// The joint log-probabilities of a document. Unless `whole`, they lack the term that all
-    /// classes share.
+    /// Calls `each` with the joint log-probabilities of each document. Unless `whole`, they lack
+    /// the term that all classes share.
     #[inline]
-    pub(crate) fn joint<'a>(
+    pub(crate) fn joints(
         &self,
-        document: Document,
+        documents: &[Document],
         whole: bool,
-        scratch: &'a mut Scratch,
+        scratch: &mut Scratch,
         pulse: &mut Pulse,
-    ) -> Result<&'a [f64]> {
-        let Scratch { text, weights: lists, bag, ids, counts, values, scores, carried } = scratch;
-        let (vocabulary, likelihood) = (&self.counts.vocabulary, &*self.likelihood);
-        let (weights, weighting) = (&likelihood.weights, likelihood.recipe.weighting);
+        each: impl FnMut(&[f64]),
+    ) -> Result<()> {
+        let likelihood = &*self.likelihood;
+        let Scratch { text, sink: scratch } = scratch;
+        scratch.scores.clear();
+        scratch.scores.room(likelihood.weights.stride()).fill(0.0);
+        scratch.scores.advance(likelihood.weights.stride());
         let shared = if whole { &likelihood.shared[..] } else { &[] };
-        let scores = scores.room(weights.stride());
-        scores.fill(0.0);
-        carried.clear();
-        let mut totals = Totals::default();
+        let mut sums =
+            Sums { scorer: self, likelihood, scratch, shared, known: 0.0, shared_sum: 0.0, each };
+        // Many classes make work that the analyzer, which keeps the pulse, knows nothing of.
+        for documents in documents.chunks((1 << 20) / self.class_count() + 1) {
+            self.analyzer.feed(documents.len(), |at| documents[at], text, pulse, &mut sums)?;
+            pulse.beat(documents.len() * self.class_count())?;
+        }
+        Ok(())
+    }
+}
 
-        self.analyzer.analyze(document, text, pulse, |features| {
-            let ids = ids.room(features.spans.len());
-            vocabulary.find_all(features, ids);
-            if let Some(in_use) = &likelihood.in_use {
-                ids.iter_mut().for_each(|id| *id *= u32::from(in_use[*id as usize]));
-            }
-            if weighting == Weighting::Count {
-                if totals.known >= BLOCK as f64 {
-                    carry(scores, take(&mut totals.known), &likelihood.per_token, carried);
-                }
-                weights.add_rows(ids, Ones, scores, lists);
-                totals.known +=
-                    f64::from(ids.iter().map(|&id| u32::from(id != UNKNOWN)).sum::<u32>());
-                totals.add_shared(shared, ids, Ones);
-            } else {
-                bag.add(ids, vocabulary.id_limit());
-            }
-            Ok(())
-        })?;
+/// The sums over the features of the current document. Those by class are in `scratch.scores`.
+struct Sums<'a, F> {
+    scorer: &'a Scorer,
+    likelihood: &'a Likelihood,
+    scratch: &'a mut SinkScratch,
+    /// Empty if it is not wanted.
+    shared: &'a [f64],
+    known: f64,
+    shared_sum: f64,
+    each: F,
+}
 
-        let mut scale = 1.0;
-        match weighting {
-            Weighting::Count => {}
+impl<F: FnMut(&[f64])> Sink for Sums<'_, F> {
+    #[inline]
+    fn look_up(&mut self, features: Features, ids: &mut [u32]) -> Result<()> {
+        self.scorer.counts.vocabulary.find_all(features, ids);
+        if let Some(in_use) = &self.likelihood.in_use {
+            ids.iter_mut().for_each(|id| *id *= u32::from(in_use[*id as usize]));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn add(&mut self, ids: &[u32]) -> Result<()> {
+        if self.likelihood.recipe.weighting != Weighting::Count {
+            self.scratch.bag.add(ids, self.scorer.counts.vocabulary.id_limit());
+            return Ok(());
+        }
+        if self.known >= BLOCK as f64 {
+            self.carry();
+        }
+        let SinkScratch { weights: lists, scores, .. } = self.scratch;
+        self.known += f64::from(self.likelihood.weights.add_rows(ids, Ones, scores, lists));
+        self.shared_sum += dot(self.shared, ids, Ones);
+        Ok(())
+    }
+
+    #[inline]
+    fn end_document(&mut self) -> Result<()> {
+        let SinkScratch { weights: lists, bag, counts, values, scores, carried } = self.scratch;
+        let Likelihood { weights, idf, per_token, recipe, .. } = self.likelihood;
+        let (known, shared, scale) = match recipe.weighting {
+            Weighting::Count => (take(&mut self.known), take(&mut self.shared_sum), 1.0),
             Weighting::Binary => {
                 let ids = bag.drain(counts, |_, count| count);
-                weights.add_rows(ids, Ones, scores, lists);
-                totals.known = ids.len() as f64;
-                totals.add_shared(shared, ids, Ones);
+                (
+                    weights.add_rows(ids, Ones, scores, lists).into(),
+                    dot(self.shared, ids, Ones),
+                    1.0,
+                )
             }
             Weighting::TfIdf { sublinear } => {
-                let ids;
-                (ids, scale) = tf_idf(bag, &likelihood.idf, sublinear, values, |_, _| {});
+                let (ids, scale) = tf_idf(bag, idf, sublinear, values, |_, _| {});
                 weights.add_rows(ids, &values[..], scores, lists);
-                totals.known = values.iter().sum();
-                totals.add_shared(shared, ids, &values[..]);
+                (values.iter().sum(), dot(self.shared, ids, &values[..]), scale)
             }
-        }
-        let scores = &mut scores[..self.class_count()];
-        let terms = likelihood.per_token.iter().zip(&self.offsets);
-        let finish = std::convert::identity(
-            #[inline(always)]
-            || {
-                for (score, (per_token, offset)) in scores.iter_mut().zip(terms) {
-                    *score = (*score + totals.known * per_token + totals.shared) * scale + offset;
-                }
-            },
-        );
-        dispatch!(Level::new(), _ => finish());
-        scores.iter_mut().zip(carried.iter()).for_each(|(score, carried)| *score += carried);
-        Ok(scores)
+        };
+        let joint = &mut scores[..per_token.len()];
+        dispatch!(Level::new(), _ => {
+            for (score, (per_token, offset)) in joint.iter_mut().zip(per_token.iter().zip(&self.scorer.offsets)) {
+                *score = (*score + known * per_token + shared) * scale + offset;
+            }
+        });
+        joint.iter_mut().zip(carried.iter()).for_each(|(score, carried)| *score += carried);
+        (self.each)(joint);
+        scores.fill(0.0);
+        carried.clear();
+        Ok(())
     }
 }
 
-/// Moves the sums of a long document's latest tokens to `carried`. The weights and `per_token`
-/// nearly cancel, so summing each over the whole document would lose digits.
-fn carry(sums: &mut [f64], known: f64, per_token: &[f64], carried: &mut Buffer<f64>) {
-    if carried.is_empty() {
-        per_token.iter().for_each(|_| carried.push(0.0));
-    }
-    for ((carried, sum), per_token) in carried.iter_mut().zip(sums).zip(per_token) {
-        *carried += take(sum) + known * per_token;
+impl<F> Sums<'_, F> {
+    /// Moves the sums of a long document's latest tokens to `carried`. The weights and `per_token`
+    /// nearly cancel, so summing each over the whole document would lose digits.
+    fn carry(&mut self) {
+        let (SinkScratch { scores, carried, .. }, known) =
+            (&mut *self.scratch, take(&mut self.known));
+        let per_token = &self.likelihood.per_token;
+        if carried.is_empty() {
+            per_token.iter().for_each(|_| carried.push(0.0));
+        }
+        for ((carried, sum), per_token) in carried.iter_mut().zip(scores.iter_mut()).zip(per_token)
+        {
+            *carried += take(sum) + known * per_token;
+        }
     }
 }
 
-impl Totals {
-    #[inline(always)]
-    fn add_shared(&mut self, shared: &[f64], ids: &[u32], values: impl Values) {
-        if !shared.is_empty() {
-            self.shared += ids
-                .iter()
-                .enumerate()
-                .map(|(at, &id)| values.at(at) * shared[id as usize])
-                .sum::<f64>();
-        }
+/// The sum of each id's term times its value, or zero if there are no `terms`.
+#[inline(always)]
+fn dot(terms: &[f64], ids: &[u32], values: impl Values) -> f64 {
+    if terms.is_empty() {
+        return 0.0;
     }
+    ids.iter().enumerate().map(|(at, &id)| values.at(at) * terms[id as usize]).sum()
 }

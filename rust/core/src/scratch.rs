@@ -12,10 +12,15 @@ const KEPT_TEXT: usize = 1 << 20;
 #[derive(Default)]
 pub(crate) struct Scratch {
     pub text: text::Scratch,
+    pub sink: SinkScratch,
+}
+
+/// The part for whatever takes the features.
+#[derive(Default)]
+pub(crate) struct SinkScratch {
     pub weights: weights::Scratch,
     /// Empty between uses.
     pub bag: Bag,
-    pub ids: Buffer<u32>,
     pub counts: Buffer<u32>,
     pub values: Buffer<f64>,
     pub scores: Buffer<f64>,

@@ -11,14 +11,15 @@ use crate::bag::Bag;
 use crate::buffer::Buffer;
 use crate::cache::prefetch_each;
 use crate::counts::Cell;
-use crate::features::BLOCK;
+use crate::features::Features;
 use crate::rows::Rows;
+use crate::scratch::{self, Scratch, SinkScratch};
+use crate::text::{DOCUMENT_LENGTH, Sink};
 use crate::threads::Pulse;
 use crate::vocabulary::{Members, UNKNOWN, Vocabulary};
 use crate::weighting::tf_idf;
 use crate::{
     Analyzer, ClassTotals, Count, Counts, Document, Labels, Pruning, Result, Threads, Weighting,
-    scratch,
 };
 
 /// A bag that counting grew past this many ids is freed: most models never need one to predict.
@@ -73,9 +74,7 @@ impl Counts {
         // A share must also pay for being added to the others, which only large ones do.
         let count = threads.for_work(analyzer.work(documents) / 2).min(order.len().max(1));
         let tally = |share, pulse: &mut Pulse| {
-            scratch::with(|scratch| {
-                Tally::new(documents, labels, counting).run(analyzer, share, scratch, pulse)
-            })
+            Tally::run(analyzer, documents, share, labels, counting, pulse)
         };
         if count == 1 {
             return tally(order, &mut threads.pulse());
@@ -100,7 +99,7 @@ fn split<'a>(
     documents: &'a [Document],
     count: usize,
 ) -> impl Iterator<Item = &'a [u32]> + Send {
-    let size = |&row: &u32| documents[row as usize].len() + 32;
+    let size = |&row: &u32| documents[row as usize].len() + DOCUMENT_LENGTH;
     let mut left: usize = rows.iter().map(size).sum();
     (1..=count).rev().map(move |shares| {
         let goal = left - left / shares;
@@ -128,27 +127,32 @@ struct Seen {
 
 /// One thread's counts in the making.
 struct Tally<'a> {
-    documents: &'a [Document<'a>],
+    /// The current document's row, and those to come.
+    rows: &'a [u32],
     labels: Labels<'a>,
     counting: &'a Counting,
+    scratch: &'a mut SinkScratch,
+    /// The features in the bag, which bounds its 32-bit counts.
+    bagged: usize,
     vocabulary: Vocabulary,
     classes: Vec<ClassTotals>,
-    features: Features,
+    ledger: Ledger,
     /// By id, for TF-IDF.
     idf: Vec<f64>,
     /// The cells of finished classes, with their feature ids.
     cells: Vec<(u32, Cell)>,
 }
 
+/// The features' counts, as far as they have left the bag.
 #[derive(Default)]
-struct Features {
+struct Ledger {
     /// By id.
     seen: Vec<Seen>,
     /// The ids that the current class has.
     in_class: Buffer<u32>,
 }
 
-impl Features {
+impl Ledger {
     /// Notes one document, or one run of them, that has each of `ids`.
     #[inline(always)]
     fn add(
@@ -176,110 +180,108 @@ impl Features {
     }
 }
 
-impl<'a> Tally<'a> {
-    fn new(documents: &'a [Document<'a>], labels: Labels<'a>, counting: &'a Counting) -> Self {
-        Self {
-            documents,
-            labels,
-            counting,
-            vocabulary: Vocabulary::default(),
-            classes: vec![ClassTotals::default(); labels.class_count],
-            features: Features::default(),
-            idf: Vec::new(),
-            cells: Vec::new(),
-        }
+impl Sink for Tally<'_> {
+    #[inline]
+    fn look_up(&mut self, features: Features, ids: &mut [u32]) -> Result<()> {
+        self.vocabulary.intern_all(features, ids)
     }
 
+    #[inline]
+    fn add(&mut self, ids: &[u32]) -> Result<()> {
+        self.scratch.bag.add(ids, self.vocabulary.id_limit());
+        self.bagged += ids.len();
+        if self.bagged > 1 << 31 && !self.by_document() { self.empty_bag() } else { Ok(()) }
+    }
+
+    #[inline]
+    fn end_document(&mut self) -> Result<()> {
+        let ((class, weight), next) =
+            (self.label(0).expect("there is a current document"), self.label(1));
+        let totals = &mut self.classes[class as usize];
+        totals.documents += 1;
+        totals.weight = totals.weight.plus(Count::from_f64(weight)?)?;
+        if self.by_document() || next != Some((class, weight)) {
+            self.empty_bag()?;
+        }
+        if next.is_none_or(|(next_class, _)| next_class != class) {
+            self.finish_class(class);
+        }
+        self.rows = &self.rows[1..];
+        Ok(())
+    }
+}
+
+impl Tally<'_> {
+    /// Counts the documents at `rows`, which are in order of class.
     fn run(
-        mut self,
         analyzer: &Analyzer,
+        documents: &[Document],
         rows: &[u32],
-        scratch: &mut scratch::Scratch,
+        labels: Labels,
+        counting: &Counting,
         pulse: &mut Pulse,
     ) -> Result<Counts> {
-        let (documents, Labels { classes, weights, .. }) = (self.documents, self.labels);
-        let weight = |row: u32| weights.map_or(1.0, |weights| weights[row as usize]);
-        let by_document = self.counting.frequencies || self.counting.weighting != Weighting::Count;
-        let mut ids = [UNKNOWN; BLOCK];
-        // The code units whose features are in the bag, which bounds its 32-bit counts.
-        let mut bagged = 0;
-        for (index, &row) in rows.iter().enumerate() {
-            if let Some(&ahead) = rows.get(index + 2) {
-                documents[ahead as usize].prefetch();
-            }
-            analyzer.analyze(documents[row as usize], &mut scratch.text, pulse, |features| {
-                let ids = &mut ids[..features.spans.len()];
-                self.vocabulary.intern_all(features, ids)?;
-                scratch.bag.add(ids, self.vocabulary.id_limit());
-                bagged += ids.len();
-                if !by_document && bagged > 1 << 31 {
-                    bagged = 0;
-                    self.empty_bag(
-                        &mut scratch.bag,
-                        &mut scratch.counts,
-                        &mut scratch.values,
-                        classes[row as usize],
-                        weight(row),
-                    )?;
-                }
-                Ok(())
-            })?;
-
-            let class = classes[row as usize];
-            let totals = &mut self.classes[class as usize];
-            totals.documents += 1;
-            totals.weight = totals.weight.plus(Count::from_f64(weight(row))?)?;
-            let next = rows.get(index + 1).filter(|&&next| classes[next as usize] == class);
-            if by_document || next.is_none_or(|&next| weight(next) != weight(row)) {
-                bagged = 0;
-                self.empty_bag(
-                    &mut scratch.bag,
-                    &mut scratch.counts,
-                    &mut scratch.values,
-                    class,
-                    weight(row),
-                )?;
-            }
-            if next.is_none() {
-                self.finish_class(class);
-            }
-        }
-        if scratch.bag.id_limit() > KEPT_BAG {
-            scratch.bag = Bag::default();
-        }
-        self.finish()
+        scratch::with(|Scratch { text, sink: scratch }| {
+            let mut tally = Tally {
+                rows,
+                labels,
+                counting,
+                scratch,
+                bagged: 0,
+                vocabulary: Vocabulary::default(),
+                classes: vec![ClassTotals::default(); labels.class_count],
+                ledger: Ledger::default(),
+                idf: Vec::new(),
+                cells: Vec::new(),
+            };
+            analyzer.feed(
+                rows.len(),
+                |at| documents[rows[at] as usize],
+                text,
+                pulse,
+                &mut tally,
+            )?;
+            tally.finish()
+        })
     }
 
-    /// Credits the contents of the bag to `class`.
-    fn empty_bag(
-        &mut self,
-        bag: &mut Bag,
-        counts: &mut Buffer<u32>,
-        values: &mut Buffer<f64>,
-        class: u32,
-        weight: f64,
-    ) -> Result<()> {
-        self.features.seen.resize(self.vocabulary.id_limit(), Seen::default());
-        let unit = Count::from_f64(weight)?;
-        if let Weighting::TfIdf { sublinear } = self.counting.weighting {
+    /// The class and weight of a document to come, the current one being 0.
+    #[inline]
+    fn label(&self, ahead: usize) -> Option<(u32, f64)> {
+        let row = *self.rows.get(ahead)? as usize;
+        Some((self.labels.classes[row], self.labels.weights.map_or(1.0, |weights| weights[row])))
+    }
+
+    /// Whether the bag may hold only one document at a time.
+    fn by_document(&self) -> bool {
+        self.counting.frequencies || self.counting.weighting != Weighting::Count
+    }
+
+    /// Credits the contents of the bag to the class of the current document.
+    fn empty_bag(&mut self) -> Result<()> {
+        let (class, weight) = self.label(0).expect("there is a current document");
+        self.bagged = 0;
+        self.ledger.seen.resize(self.vocabulary.id_limit(), Seen::default());
+        if let Weighting::TfIdf { .. } = self.counting.weighting {
             self.extend_idf();
+        }
+        let SinkScratch { bag, counts, values, .. } = self.scratch;
+        let (unit, mass) = (Count::from_f64(weight)?, &mut self.classes[class as usize].mass);
+        if let Weighting::TfIdf { sublinear } = self.counting.weighting {
             counts.clear();
             let (ids, scale) =
                 tf_idf(bag, &self.idf, sublinear, values, |_, count| counts.push(count));
             let worth = |index: usize| {
                 Ok((counts[index], Count::from_f64(values[index] * scale * weight)?))
             };
-            return self.features.add(ids, worth, &mut self.classes[class as usize].mass);
+            return self.ledger.add(ids, worth, mass);
         }
         let ids = bag.drain(counts, |_, count| count);
-        let mass = &mut self.classes[class as usize].mass;
         match self.counting.weighting {
-            Weighting::Binary => self.features.add(ids, |index| Ok((counts[index], unit)), mass),
-            _ => self.features.add(
-                ids,
-                |index| Ok((counts[index], unit.times(counts[index])?)),
-                mass,
-            ),
+            Weighting::Binary => self.ledger.add(ids, |index| Ok((counts[index], unit)), mass),
+            _ => {
+                self.ledger.add(ids, |index| Ok((counts[index], unit.times(counts[index])?)), mass)
+            }
         }
     }
 
@@ -296,20 +298,23 @@ impl<'a> Tally<'a> {
     }
 
     fn finish_class(&mut self, class: u32) {
-        self.cells.reserve(self.features.in_class.len());
-        for &id in self.features.in_class.iter() {
-            let seen = &mut self.features.seen[id as usize];
+        self.cells.reserve(self.ledger.in_class.len());
+        for &id in self.ledger.in_class.iter() {
+            let seen = &mut self.ledger.seen[id as usize];
             seen.in_class = 0;
             let count = std::mem::take(&mut seen.count);
             if count != Count::ZERO {
                 self.cells.push((id, Cell { class, count }));
             }
         }
-        self.features.in_class.clear();
+        self.ledger.in_class.clear();
     }
 
     fn finish(mut self) -> Result<Counts> {
-        let seen = &mut self.features.seen;
+        if self.scratch.bag.id_limit() > KEPT_BAG {
+            self.scratch.bag = Bag::default();
+        }
+        let seen = &mut self.ledger.seen;
         seen.resize(self.vocabulary.id_limit(), Seen::default());
         let occurrences: Vec<u64> = seen.iter().map(|seen| seen.occurrences).collect();
         Ok(Counts {

@@ -11,7 +11,7 @@
 use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 
-use fearless_simd::{Level, dispatch, prelude::*, u32x8};
+use fearless_simd::{Level, dispatch, prelude::*, u32x8, u32x16};
 
 use crate::buffer::trim;
 use crate::cache::{CACHED, prefetch_at};
@@ -256,10 +256,13 @@ impl Vocabulary {
         ids: &mut [u32],
     ) -> Result<()> {
         for (block, ids) in ids.chunks_mut(64).enumerate() {
-            let mut unknown = ids
-                .iter()
-                .enumerate()
-                .fold(0, |bits, (bit, &id)| bits | u64::from(id == UNKNOWN) << bit);
+            let (whole, rest) = ids.as_chunks::<16>();
+            let mut unknown =
+                rest.iter().rfold(0, |bits, &id| bits << 1 | u64::from(id == UNKNOWN));
+            for ids in whole.iter().rev() {
+                unknown =
+                    unknown << 16 | u32x16::from_slice(simd, ids).simd_eq(UNKNOWN).to_bitmask();
+            }
             self.reserve(unknown.count_ones() as usize)?;
             while unknown != 0 {
                 let bit = unknown.trailing_zeros() as usize;

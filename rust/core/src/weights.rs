@@ -196,7 +196,7 @@ impl Weights {
         trim(&mut self.sparse);
     }
 
-    /// Adds to `scores` the row of each id, times its value.
+    /// Adds to `scores` the row of each id, times its value. Returns how many ids are known.
     #[inline]
     pub fn add_rows(
         &self,
@@ -204,8 +204,11 @@ impl Weights {
         values: impl Values,
         scores: &mut [f64],
         scratch: &mut Scratch,
-    ) {
-        dispatch!(self.level, _ => self.kernel(ids, values, scores, scratch));
+    ) -> u32 {
+        dispatch!(self.level, _ => {
+            self.kernel(ids, values, scores, scratch);
+            ids.iter().map(|&id| u32::from(id != UNKNOWN)).sum()
+        })
     }
 
     /// Adds the row of each id to a row of its own in `scores`, with `known` unless it is unknown.

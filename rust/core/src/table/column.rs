@@ -22,7 +22,12 @@ pub enum Value<'a> {
     Float(f64),
 }
 
-impl Value<'_> {
+impl<'a> Value<'a> {
+    /// The value as a text.
+    pub fn text(self) -> Option<Document<'a>> {
+        if let Self::Text(document) = self { Some(document) } else { None }
+    }
+
     /// The value as a finite number.
     #[inline(always)]
     pub fn number(self) -> Option<f64> {

@@ -108,11 +108,12 @@ impl Term {
                 likelihood.weights.add_each(&ids[..values.len()], &likelihood.per_token, scores);
             }
             Shape::Text(scorer) => {
-                for (row, value) in rows {
-                    let &Value::Text(document) = value else { continue };
-                    let joint = scorer.joint(document, whole, scratch, pulse)?;
+                let documents: Vec<_> = values.iter().filter_map(|value| value.text()).collect();
+                let mut rows = rows.filter(|(_, value)| value.text().is_some());
+                scorer.joints(&documents, whole, scratch, pulse, |joint| {
+                    let (row, _) = rows.next().expect("a row for each");
                     row.iter_mut().zip(joint).for_each(|(score, term)| *score += term);
-                }
+                })?;
             }
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! From a document to its features: normalize, scan, refine, drop stop words, form n-grams, hash.
 
+mod feed;
 mod hashing;
 mod ngrams;
 mod normalize;
@@ -13,15 +14,15 @@ use std::ops::RangeInclusive;
 
 use fearless_simd::Level;
 
+pub(crate) use self::feed::{DOCUMENT_LENGTH, Sink};
 use self::ngrams::Ngrams;
-use self::normalize::Normalizer;
+use self::normalize::{Contents, Normalizer};
 use self::rules::Rules;
 pub use self::rules::{Categories, StripAccents, Tokenizer};
 use self::scan::Scan;
 pub(crate) use self::utf8::encode_code_point;
 use crate::buffer::Buffer;
 use crate::features::{Features, PADDING, Span};
-use crate::threads::Pulse;
 use crate::vocabulary::{UNKNOWN, Vocabulary};
 use crate::{Document, Error, MAX_DOCUMENT_LENGTH, Result};
 
@@ -85,6 +86,7 @@ pub struct Analyzer {
 pub(crate) struct Scratch {
     stages: Stages,
     bucket_names: Buffer<u8>,
+    ids: Buffer<u32>,
 }
 
 impl Scratch {
@@ -98,6 +100,7 @@ impl Scratch {
 struct Stages {
     normalizing: normalize::Scratch,
     text: Buffer<u8>,
+    ends: Buffer<usize>,
     joined: Buffer<u8>,
     units: Buffer<Span>,
     spare: Buffer<Span>,
@@ -150,29 +153,12 @@ impl Analyzer {
             Unit::Word => 1,
             Unit::Char | Unit::CharInWord => 5,
         };
-        let bytes: usize = documents.iter().map(|document| document.bytes().len() + 32).sum();
+        let bytes: usize =
+            documents.iter().map(|document| document.bytes().len() + DOCUMENT_LENGTH).sum();
         bytes.saturating_mul(per_byte * self.options.ngram_range.clone().count())
     }
 
     /// Hands the features of `document` to `sink`, in blocks.
-    #[inline]
-    pub(crate) fn analyze(
-        &self,
-        document: Document,
-        scratch: &mut Scratch,
-        pulse: &mut Pulse,
-        mut sink: impl FnMut(Features) -> Result<()>,
-    ) -> Result<()> {
-        pulse.beat(document.len() + 32)?;
-        self.unhashed(document, &mut scratch.stages, |features| {
-            pulse.beat(features.spans.len())?;
-            sink(match self.options.buckets {
-                None => features,
-                Some(buckets) => hashing::to_buckets(features, buckets, &mut scratch.bucket_names),
-            })
-        })
-    }
-
     #[inline]
     fn unhashed(
         &self,
@@ -185,13 +171,14 @@ impl Analyzer {
         }
         let sizes = self.options.ngram_range.clone();
         if self.options.unit == Unit::Word {
-            self.tokenize(document, stages)?;
+            self.tokenize(std::iter::once(document), stages)?;
             let text = stages.text.padded::<PADDING>();
             if *sizes.end() == 1 {
                 return Features { text, spans: &stages.units }.blocks().try_for_each(sink);
             }
             ngrams::join_tokens(text, &mut stages.units, &mut stages.joined)?;
         } else {
+            stages.text.clear();
             let contents = self.normalizer.run(
                 self.level,
                 document,
@@ -220,16 +207,29 @@ impl Analyzer {
         }
     }
 
-    /// Leaves the normalized text in `stages.text` and its tokens in `stages.units`.
-    fn tokenize(&self, document: Document, stages: &mut Stages) -> Result<()> {
-        let Stages { normalizing, text, units: tokens, spare, stop_ids, .. } = stages;
+    /// Leaves the normalized documents in `stages.text`, where each ends in `stages.ends`, and their
+    /// tokens in `stages.units`. Given tokens are those of one document.
+    #[inline]
+    fn tokenize<'a>(
+        &self,
+        documents: impl Iterator<Item = Document<'a>>,
+        stages: &mut Stages,
+    ) -> Result<()> {
+        let Stages { normalizing, text, ends, units: tokens, spare, stop_ids, .. } = stages;
         let min_token_length = self.options.min_token_length;
+        text.clear();
         if let Tokenizer::Given = self.options.tokenizer {
-            text.clear();
-            text.extend(document.bytes());
+            documents.for_each(|document| text.extend(document.bytes()));
             tokens::given(text, tokens);
         } else {
-            let contents = self.normalizer.run(self.level, document, normalizing, text)?;
+            let mut contents = Contents::default();
+            ends.clear();
+            for document in documents {
+                contents =
+                    contents.and(self.normalizer.run(self.level, document, normalizing, text)?);
+                ends.push(text.len());
+                text.push(b' ');
+            }
             Scan { lowercase: contents.needs_lowercasing(), skip_single: min_token_length > 1 }
                 .run(self.level, text, tokens);
             tokens::refine(text.padded::<PADDING>(), contents, min_token_length, tokens, spare);

@@ -24,7 +24,7 @@ const CLUSTER_LENGTH: usize = 4;
 const CLUSTERS: usize = 1 << 14;
 
 /// What a normalized text holds that splitting at separators does not settle.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Contents(u8);
 
 impl Contents {
@@ -32,6 +32,11 @@ impl Contents {
     const MARK_OR_SYMBOL: u8 = 2;
     const UNSPACED: u8 = 4;
     const CAPITALS: u8 = 8;
+
+    /// The contents of two texts together.
+    pub fn and(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
 
     /// Whether ASCII letters are still to be lower-cased, which the scan does as it goes.
     pub fn needs_lowercasing(self) -> bool {
@@ -88,7 +93,7 @@ impl Normalizer {
         }
     }
 
-    /// Replaces `text` with the normalized document, as UTF-8.
+    /// Appends to `text` the normalized document, as UTF-8.
     #[inline]
     pub fn run(
         &self,
@@ -97,7 +102,6 @@ impl Normalizer {
         scratch: &mut Scratch,
         text: &mut Buffer<u8>,
     ) -> Result<Contents> {
-        text.clear();
         let Scratch { decoder, clusters } = scratch;
         match document {
             Document::Utf8(bytes) | Document::Latin1(bytes) if bytes.is_ascii() => {
