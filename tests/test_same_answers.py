@@ -90,6 +90,16 @@ def test_any_number_of_threads_gives_the_same_bits(options, weighted):
     assert len({model.predict(X).tobytes() for model in models}) == 1
 
 
+@given(st.lists(strategies.documents, max_size=12), strategies.options(**strategies.OWN_OPTIONS))
+def test_a_document_scores_the_same_alone_and_among_others(texts, options):
+    for name in ("min_df", "max_df", "min_token_length", "stop_words"):
+        options.pop(name, None)
+    texts = [*texts, "aa bb cc dd " * 200, "", "aa " * 300]
+    model = TextClassifier(**options).fit(texts, range(len(texts)))
+    alone = np.vstack([model.predict_joint_log_proba([text]) for text in texts])
+    assert (model.predict_joint_log_proba(texts) == alone).all()
+
+
 def test_a_callable_tokenizer_equals_scikit_learns(backend):
     X, y = corpus(50)
     options = {"tokenizer": lambda text: text.split("a"), "ngram_range": (1, 2)}

@@ -1,6 +1,7 @@
 """Tables are read by name and by value, whatever holds them, and their kinds are inferred."""
 
 import datetime as dt
+import enum
 import math
 import uuid
 from decimal import Decimal
@@ -146,6 +147,55 @@ def test_a_number_is_the_same_in_any_type(kind):
     assert model.predict_one({"x": Decimal("0.5")}) == "c"
 
 
+@pytest.mark.parametrize(
+    "kind", [pa.decimal128(38, 18), pa.decimal256(60, 30), pa.decimal128(22, 2)]
+)
+def test_arrow_decimals_are_the_categories_of_pythons(kind):
+    values = [Decimal(n) for n in ("1234.56", "9876.54", "-0.07", "99991", 10**17, 10**17 + 1)]
+    model = TableClassifier(columns={"x": "categorical"}).fit(
+        {"x": pa.array(values, kind)}, range(6)
+    )
+    assert list(model.predict({"x": values})) == list(range(6))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [b"\xe9", b"\xe8"],
+        pa.array([b"\xe9", b"\xe8"], pa.binary(1)),
+        pd.cut([1, 9], 2),
+        list(enum.Enum("Size", "SMALL LARGE")),
+        pl.Series([1, 2], dtype=pl.UInt128),
+    ],
+    ids=lambda values: type(values).__name__,
+)
+def test_unusual_values_stay_distinct(values):
+    assert list(TableClassifier().fit({"x": values}, [0, 1]).predict({"x": values})) == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (["N/A", *np.linspace(0, 1, 29).tolist()], "'x'.*row 0 has a string"),
+        ([*np.linspace(0, 1, 29).tolist(), [1]], "'x': row 29 has a list"),
+        ([f"{n / 7:.6f}" for n in range(30)], "'x' holds numbers as strings"),
+        ([object()] * 30, "'x'.*object.*'ignore'"),
+        (dict(enumerate(range(30))), "dict, which has no rows"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_column_that_cannot_be_read_is_never_dropped_in_silence(values, message):
+    with pytest.raises(TypeError, match=message):
+        TableClassifier().fit({"x": values, "other": range(30)}, [0, 1] * 15)
+
+
+def test_a_list_of_dicts_is_one_batch(monkeypatch):
+    monkeypatch.setattr(_tables, "_RECORDS", 1)
+    model = TableClassifier().fit([{"a": 1}, {"a": 2, "late": 3}], [0, 1])
+    assert model.columns_ == {"a": "density", "late": "density"}
+    assert model.set_params(columns=model.columns_).predict_one({"a": 2, "late": 3}) == 1
+
+
 def test_large_integers_stay_distinct_categories():
     values = {"x": [2**62, 2**62 + 1, 2**64 - 1]}
     model = TableClassifier(columns={"x": "categorical"}).fit(values, list("abc"))
@@ -189,6 +239,7 @@ def test_dates_are_ignored_unless_given_a_kind_and_are_then_seconds(container, v
         ("x", [float(n) for n in range(7, 300)], "ignore"),
         ("order_id", [n * 37 % 101 for n in range(30)], "ignore"),
         ("OrderID", [n * 37 % 101 for n in range(30)], "ignore"),
+        ("__index_level_0__", [n * 37 % 101 for n in range(30)], "ignore"),
         ("paid", [n * 37 % 101 for n in range(30)], "density"),
         ("shop_id", [n % 5 for n in range(30)], "density"),
     ],

@@ -87,6 +87,37 @@ def test_regions_say_what_predict_says(kind):
         assert list(model.predict({"x": inside})) == [label, label]
 
 
+@pytest.mark.parametrize("weight", [1e-6, 1.5, 2, 100])
+def test_a_weight_on_every_row_does_not_change_a_density(weight):
+    table, labels = four_peaks(300, seed=0)
+    weighted = TableClassifier().fit(table, labels, [weight] * 300)
+    assert_close(
+        weighted.predict_proba(table), TableClassifier().fit(table, labels).predict_proba(table)
+    )
+
+
+@pytest.mark.parametrize("kind", [*NUMERIC, "categorical"])
+def test_whole_weights_are_copies_of_rows(kind):
+    table, labels = four_peaks(200, seed=0)
+    values = table["x"]
+    copies = np.arange(200) % 3 + 1
+    weighted = TableClassifier(columns={"x": kind}).fit({"x": values}, labels, copies)
+    repeated = fit(values.repeat(copies), labels.repeat(copies), kind)
+    assert_close(*(model.predict_log_proba({"x": values}) for model in (weighted, repeated)))
+
+
+def test_a_density_learns_numeric_codes_from_enough_rows():
+    codes = np.tile(np.arange(50), 40)
+    assert fit(codes, codes % 2, "density").score({"x": codes}, codes % 2) == 1
+
+
+def test_a_far_class_does_not_blur_narrow_gaussians():
+    rng = np.random.default_rng(0)
+    labels = np.repeat([0, 1, 2], [100, 300, 100])
+    values = rng.normal(np.array([0, 50, 1e6])[labels])
+    assert fit(values, labels, "gaussian").score({"x": values}, labels) == 1
+
+
 def test_a_density_sees_a_spike_at_zero_among_heavy_tails():
     rng = np.random.default_rng(0)
     values = rng.standard_cauchy(4000)

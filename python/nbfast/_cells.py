@@ -1,8 +1,9 @@
 """The Python values that a cell of a table may hold."""
 
 import datetime
+import enum
 import sys
-from numbers import Integral, Number
+from numbers import Complex, Integral, Number
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,8 @@ def as_cell(value: Any, row: int) -> str | bytes | int | float | None:
         return None
     if isinstance(value, np.datetime64 | np.timedelta64):
         return None if np.isnat(value) else float(seconds(value))
-    if isinstance(value, Integral | np.bool_):
+    is_decimal = isinstance(value, Number) and not isinstance(value, Complex)
+    if isinstance(value, Integral | np.bool_) or (is_decimal and _is_whole(value)):
         if abs(whole := int(value)) < 2**127:
             return whole
         return float(whole) if abs(whole) <= sys.float_info.max else None
@@ -45,6 +47,14 @@ def as_cell(value: Any, row: int) -> str | bytes | int | float | None:
     if isinstance(value, datetime.datetime):
         aware = value if value.tzinfo else value.replace(tzinfo=datetime.UTC)
         return (aware - _EPOCH).total_seconds()
-    if type(value).__name__ == "UUID":
-        return str(value)
-    raise TypeError(f"row {row} has a {type(value).__name__}, not a text, a number or a date")
+    if is_nested(value) or str(value) == object.__repr__(value):
+        raise TypeError(f"row {row} has a {type(value).__name__}, not a text, a number or a date")
+    return str(value)  # an enum, an interval, a UUID
+
+
+def is_nested(value: object) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes | enum.Enum)
+
+
+def _is_whole(decimal: Any) -> bool:
+    return bool(decimal.is_finite() and decimal == decimal.to_integral_value())

@@ -1,5 +1,6 @@
 """Reads one column of texts, labels or weights, a batch at a time, from whatever holds it."""
 
+import re
 import sys
 from collections.abc import Iterator, KeysView, Mapping, MappingView, Sequence, Set
 from itertools import islice
@@ -21,6 +22,8 @@ BATCH_ROWS = 1 << 20
 BATCH_SIZE = 16 << 20
 #: What a row counts for beside its text, as a Python object with a label.
 _ROW_SIZE = 128
+#: The Polars types that it exports in forms that are not valid Arrow.
+_NOT_ARROW = r"((List|Array)\()*(Object|Null|U?Int128)\b.*"
 
 
 def check_missing(value: object, row: int | None) -> None:
@@ -243,9 +246,7 @@ def _unwrap(source: Any, name: str) -> Any:
     if polars := sys.modules.get("polars"):
         if isinstance(source, polars.LazyFrame):
             raise TypeError(f"{name} is a LazyFrame; call collect() on it")
-        # Polars exports these in forms that are not valid Arrow.
-        odd = (polars.Object, polars.Null, polars.Int128)
-        if isinstance(source, polars.Series) and source.dtype in odd:
+        if isinstance(source, polars.Series) and re.fullmatch(_NOT_ARROW, repr(source.dtype)):
             return Column(source.to_list(), len(source))
     if pandas := sys.modules.get("pandas"):
         if isinstance(source, pandas.Series | pandas.Index):

@@ -31,7 +31,8 @@ class Steps(NamedTuple):
     @classmethod
     def constant(cls, value: float, class_count: int) -> "Steps":
         """For a column that has only ever had one value, and so says nothing."""
-        return cls(np.array([value - 0.5, value + 0.5]), np.ones((1, class_count)))
+        margin = max(0.5, abs(value) * 1e-9)
+        return cls(np.nan_to_num([value - margin, value + margin]), np.ones((1, class_count)))
 
     def term(self) -> tuple[str, Floats, Floats]:
         log_widths = np.log(np.maximum(np.diff(self.edges / 2), 5e-324)) + np.log(2)
@@ -49,7 +50,7 @@ class Steps(NamedTuple):
     def span(self) -> tuple[float, float]:
         """The stretch that holds nearly all values."""
         below = np.r_[0, self.shares.mean(axis=1).cumsum()]
-        low, high = np.interp([0.002, 0.998], below, self.edges)
+        low, high = np.interp([0.004, 0.996], below, self.edges)
         return float(low), float(high)
 
 
@@ -111,17 +112,26 @@ class Histogram:
         low, high = np.where(np.isfinite(numbers), numbers, np.where(keys >= _SIGN, most, -most))
         return low, high
 
-    def distribution(self, alpha: float) -> Steps:
+    def _repeats(self, values: Floats) -> int:
+        """How many times over every row was learned, which tells no more than once does."""
+        counts = self.cells[:, 2]
+        # Whole numbers that all come equally often are more likely codes in a balanced design.
+        balanced = (counts == counts[0]).all() and (values == np.round(values)).all()
+        return 1 if len(counts) < 20 or balanced else int(np.gcd.reduce(counts))
+
+    def distribution(self, alpha: float, mean_weight: float) -> Steps:
+        """``mean_weight`` is the mean sample weight of the table's rows."""
         bins, bin_of_cell = np.unique(self.cells[:, 0], return_inverse=True)
         if len(bins) < 2:
-            return Steps.constant(self.ends(bins)[0][0] if len(bins) else 0.0, self.class_count)
+            return Steps.constant(float(self.ends(bins)[0].sum()), self.class_count)
+        low, high = self.ends(bins)
         weights = self.cells[:, 2] + self.cells[:, 3] / 2.0**64
+        weights /= mean_weight if self.cells[:, 3].any() else self._repeats(low)
         interval_of_bin = _group(np.bincount(bin_of_cell, weights).astype(float))
         size = (interval_of_bin[-1] + 1, self.class_count)
         places = interval_of_bin[bin_of_cell] * self.class_count + self.cells[:, 1].astype(np.intp)
         counts = np.bincount(places, weights, size[0] * size[1]).astype(float).reshape(size)
 
-        low, high = self.ends(bins)
         firsts = np.flatnonzero(np.diff(interval_of_bin)) + 1
         # Half way across the gap, but never on the bin below.
         inner = np.maximum(

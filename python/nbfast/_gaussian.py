@@ -78,14 +78,16 @@ class Moments:
         offset = (weights * offsets).sum() / total
         return anchor + offset, (squares + weights * (offsets - offset) ** 2).sum() / total
 
-    def distribution(self, alpha: float) -> Normals | Steps:
+    def distribution(self) -> Normals | Steps:
         weights, means, squares = self.table.T
         mean, variance = self._pooled()
         floor = _VARIANCE_SMOOTHING * variance
         if floor == 0:
-            return Steps.constant(mean, len(means))
+            return Steps.constant(float(mean), len(means))
         variances = np.divide(squares, weights, out=np.zeros_like(squares), where=weights > 0)
         # A class that has shown no spread borrows the column's: all of it if it has no values,
         # and less with each one that it has.
-        variances = np.where(variances > floor, variances, variance / (1 + weights) ** 2)
+        variances = np.where(
+            np.sqrt(variances) > 1e-15 * np.abs(means), variances, variance / (1 + weights) ** 2
+        )
         return Normals(np.where(weights > 0, means, mean), np.sqrt(variances + floor))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._cells import as_cell, is_date
+from ._cells import as_cell, is_date, is_nested
 from ._columns import Column
 from ._normalize import as_str
 from ._tables import Name
@@ -17,7 +17,10 @@ _SAMPLE, _LARGE_SAMPLE = 500, 50_000
 #: With fewer values than this, that none repeats says nothing.
 _MIN_IDS, _MIN_ROW_NUMBERS = 20, 200
 
-_ID_NAME = r"(?i:(^|[\W_])(id|uuid|key|index|idx)$|^unnamed: \d+$|^$)|[a-z]I[Dd]$"
+_ID_NAME = (
+    r"(?i:(^|[\W_])(id|uuid|key|index|idx)$|^unnamed: \d+$|^__index_level_\d+__$|^$)|[a-z]I[Dd]$"
+)
+_FRACTION = r"\s*[-+]?\d*\.\d+([eE][-+]?\d+)?\s*"
 #: Each match is about one word: a run of anything but spaces, or two characters of a script that
 #: is written without them.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
@@ -27,19 +30,31 @@ _WORD = f"[{_UNSPACED}]{{1,2}}|[^\\s{_UNSPACED}]+"
 def infer_kind(name: Name, source: Column) -> str:
     try:
         values = _sample(source, _SAMPLE)
-        cells = [as_cell(value, 0) for value in values]
-    except (TypeError, ValueError):  # lists, structs and the like
-        return "ignore"
-    if not values or any(map(is_date, values)):
-        return "ignore"
-    if all(isinstance(value, bool | np.bool_) for value in values):
+        # Most of these tests need only one value of each type.
+        examples = {type(value): value for value in values}.values()
+        if all(map(is_nested, examples)) or any(map(is_date, examples)):
+            return "ignore"
+        cells = [
+            as_cell(value, 0) for value in values if type(value) is str or not is_nested(value)
+        ]
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"column {name!r}: {error}; or give it the kind 'ignore'") from None
+    if all(isinstance(value, bool | np.bool_) for value in examples):
         return "categorical"
     texts = [as_str(cell) for cell in cells if isinstance(cell, str | bytes)]
-    if not texts:
-        return "ignore" if _is_numeric_id(name, cells, source) else "density"
+    if 2 * len(texts) < len(cells):  # a stray string is refused by row, when it is read
+        return "ignore" if not texts and _is_numeric_id(name, cells, source) else "density"
+    if len(set(texts)) >= _MIN_IDS and sum(
+        bool(re.fullmatch(_FRACTION, t)) for t in texts
+    ) > 0.9 * len(cells):
+        raise TypeError(
+            f"column {name!r} holds numbers as strings, such as {texts[0]!r}; convert it to "
+            "numbers, or give it the kind 'categorical' or 'ignore'"
+        )
 
     words = sum(len(re.findall(_WORD, text[:200])) for text in texts) / len(texts)
-    if words >= 5 or (words >= 1.5 and 2 * len(set(texts)) > len(cells)):
+    is_wordy = words >= 5 or (words >= 1.5 and 2 * len(set(texts)) > len(cells))
+    if is_wordy and any(isinstance(value, str | bytes) for value in examples):
         return "text"
     return "ignore" if _never_repeats(cells, source) else "categorical"
 
@@ -57,7 +72,7 @@ def _sample(source: Column, size: int) -> list[Any]:
 def _is_present(value: object) -> bool:
     if value is None or type(value) in (str, int):
         return value is not None
-    cell = value if type(value) is float else as_cell(value, 0)
+    cell = value if type(value) is float or is_nested(value) else as_cell(value, 0)
     return cell is not None and not (isinstance(cell, float) and not math.isfinite(cell))
 
 
@@ -65,7 +80,7 @@ def _never_repeats(cells: list[Any], source: Column) -> bool:
     if len(cells) < _MIN_IDS or len(set(cells)) < len(cells):
         return False
     values = _sample(source, _LARGE_SAMPLE)
-    return len(set(values)) == len(values)
+    return len(set(map(repr, values))) == len(values)
 
 
 def _is_numeric_id(name: Name, numbers: list[Any], source: Column) -> bool:

@@ -33,16 +33,15 @@ class OneColumn:
             raise ValueError(
                 f"column {name!r} is of the kind {self.kind!r}, and this needs one of {kinds}"
             )
-        self._name, self._live, self._counts = name, live, counts.columns[name]
-        alone = TableCounts(counts.totals, {name: self._counts})
+        self._name, self._live = name, live
+        self._counts = alone = TableCounts(counts.totals, {name: counts.columns[name]})
         self._learned = Learned(TableSchema({}, {name: columns[name]}), learned.classes, alone)
         self.classes = learned.classes
         _, priors = live.scales_and_priors(self.classes, counts.class_weights())
         self.priors: NDArray[np.float64] = np.array(priors) / sum(priors)
 
     def distribution(self) -> Normals | Steps:
-        distribution: Normals | Steps = self._counts.distribution(self._live.alpha)
-        return distribution
+        return self._counts.distribution(self._name, self._live.alpha)
 
     def regions(self) -> list[Region]:
         cuts, winners = self._boundaries(self._live)
@@ -53,9 +52,10 @@ class OneColumn:
         live = self._live._replace(costs=None)
         if self.kind == "categorical":
             # With no value seen, the missing one stands for all.
-            values = self._counts.features(None) or [None]
-            joint = Predictor(self._learned, live).scores({self._name: values}, "joint")
-            right = np.exp(joint.max(axis=1)).sum()
+            values = self._counts.columns[self._name].features(None) or [None]
+            predictor, step = Predictor(self._learned, live), 1 + 10**6 // len(self.classes)
+            parts = ({self._name: values[at : at + step]} for at in range(0, len(values), step))
+            right = sum(np.exp(predictor.scores(part, "joint").max(axis=1)).sum() for part in parts)
         else:
             cuts, winners = self._boundaries(live)
             shares = np.diff(self.distribution().cdf(np.r_[-np.inf, cuts, np.inf]), axis=0)

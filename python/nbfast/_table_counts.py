@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from ._density import Histogram
-from ._gaussian import Moments
+from ._density import Histogram, Steps
+from ._gaussian import Moments, Normals
 from ._tables import Name
 
 if TYPE_CHECKING:
@@ -43,6 +43,14 @@ class TableCounts:
 
     def class_weights(self) -> list[float]:
         return self.totals.class_weights()
+
+    def distribution(self, name: Name, alpha: float) -> Normals | Steps:
+        """The distributions of a numeric column."""
+        if isinstance(counts := self.columns[name], Moments):
+            return counts.distribution()
+        assert isinstance(counts, Histogram)
+        mean_weight = sum(self.class_weights()) / max(1, sum(self.class_documents()))
+        return counts.distribution(alpha, mean_weight)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         arrays = self.totals.to_arrays()

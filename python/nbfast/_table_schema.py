@@ -65,7 +65,11 @@ class TableSchema(Schema):
 
     def difference(self, other: Self) -> str | None:
         for name in {**self.given, **other.given}:
-            ours, theirs = self.given.get(name), other.given.get(name)
+            # Naming the kind that was inferred changes nothing.
+            ours, theirs = (
+                (self.columns or {}).get(name, self.given.get(name)),
+                other.given.get(name),
+            )
             if not ours or not theirs or ours.difference(theirs) or ours.alpha != theirs.alpha:
                 return f"columns[{name!r}]"
         return None
@@ -184,10 +188,11 @@ class TableSchema(Schema):
     ) -> "TableScorer":
         terms: list[Any] = []
         for name, spec in self.used.items():
-            column = counts.columns[name]
             if spec.text is None:
-                terms.append(column.distribution(live.alpha).term())
+                terms.append(counts.distribution(name, live.alpha).term())
             else:
                 own = live._replace(alpha=spec.alpha or live.alpha)
-                terms.append((spec.kind, spec.text.scorer(column.copy(), own, scales, None)))
+                terms.append(
+                    (spec.kind, spec.text.scorer(counts.columns[name].copy(), own, scales, None))
+                )
         return _backend.engine.TableScorer(terms, priors, live.n_jobs)

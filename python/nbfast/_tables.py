@@ -1,6 +1,7 @@
 """Reads the columns of a table, a batch at a time, from whatever holds it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -25,6 +26,7 @@ class Piece:
     def __init__(self, rows: int, names: Sequence[Any], get: Any, by_place: bool = False) -> None:
         self.rows, self._get = rows, get
         self.names = list(names)
+        self._times_named = Counter(self.names)
         #: Whether the columns have no names, only places.
         self.by_place = by_place
 
@@ -32,16 +34,14 @@ class Piece:
         return list(map(check_name, self.names))
 
     def open(self, name: Name, required: bool = True) -> Column:
-        if name not in self.names and required:
+        if required and name not in self._times_named:
             hint = "; an array's columns have no names" if self.by_place else ""
             raise ValueError(
                 f"X has no column {name!r}, which the model uses; it has {self.names!r:.300}{hint}"
             )
-        if self.names.count(name) > 1:
+        if self._times_named[name] > 1:
             raise ValueError(f"X has more than one column named {name!r}")
-        opened = self._get(name)
-        if not isinstance(opened, Column):
-            opened = column(opened, f"column {name!r}", times=True)
+        opened = column(self._get(name), f"column {name!r}", times=True)
         if opened.length != self.rows:
             raise ValueError(
                 f"column {name!r} has {opened.length} rows, but the first one has {self.rows}"
@@ -115,6 +115,8 @@ def _in_memory(name: object, source: Any) -> Any:
             f"X[{name!r}] is one value, not a column; use predict_one for a single row, "
             "or wrap the row in a list"
         )
+    if isinstance(source, Mapping | Set):
+        raise TypeError(f"X[{name!r}] is a {type(source).__name__}, which has no rows; pass a list")
     return source if hasattr(source, "shape") or hasattr(source, "type") else list(source)
 
 
@@ -129,7 +131,7 @@ def _arrow_pieces(X: Any) -> Iterator[Piece]:
 
 
 def _record_pieces(records: Column) -> Iterator[Piece]:
-    while batch := records.values(_RECORDS):
+    while batch := records.values(records.length or _RECORDS):
         yield _record_piece(batch, records.position - len(batch))
 
 

@@ -25,6 +25,8 @@ _WHOLE_VALUES = Analyzer(
 
 def _category(value: Any) -> bytes:
     """A cell as a document of one token."""
+    if isinstance(value, bytes) and encode(as_str(value)) != value:
+        return b"\0x%s\xff" % value.hex().encode()
     if isinstance(value, str | bytes):
         return encode(as_str(value)) + b"\xff"
     if value == int(value) and abs(value) < 2**127:

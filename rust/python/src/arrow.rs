@@ -174,6 +174,10 @@ impl ArrowReader {
             while self.pull(py)? {}
             let (sample, mut start) = (PyList::empty(py), 0_usize);
             for chunk in &self.ahead {
+                if chunk.data_type().is_nested() {
+                    // Python looks at such a value only to see that it is one.
+                    return PyList::new(py, [PyList::empty(py)]);
+                }
                 for value in values(chunk)?.skip(start.next_multiple_of(step) - start).step_by(step)
                 {
                     sample.append(value.to_python(py)?)?;

@@ -99,13 +99,45 @@ fn scaled<'a, T: ArrowPrimitiveType<Native: Into<i128>>>(
     of(array.as_primitive::<T>(), move |value| wrap((value.into() as f64 / per_unit).to_bits()))
 }
 
+/// `digits / 10^scale`: an integer if it is whole, and otherwise the nearest float, as in Python.
+fn decimal<'a>(digits: i128, scale: i8) -> Value<'a> {
+    let Some(unit) = u32::try_from(scale).ok().and_then(|scale| 10_i128.checked_pow(scale)) else {
+        return parsed(digits, scale);
+    };
+    if digits % unit == 0 {
+        Value::Int(digits / unit)
+    } else if digits.unsigned_abs() < 1 << 53 && scale <= 18 {
+        // Both are exact as floats, so there is only one rounding.
+        Value::Float((digits as i64 as f64 / unit as i64 as f64).to_bits())
+    } else {
+        parsed(digits, scale)
+    }
+}
+
+/// The same for any digits, by way of their text.
+fn parsed<'a>(digits: impl std::fmt::Display, scale: i8) -> Value<'a> {
+    let digits = digits.to_string();
+    let zeros = "0".repeat(scale.unsigned_abs().into());
+    let whole = if scale < 0 {
+        Some(digits.clone() + &zeros)
+    } else {
+        digits.strip_suffix(&zeros).map(String::from)
+    };
+    whole.and_then(|whole| whole.parse().ok()).map_or_else(
+        || {
+            let number: f64 = format!("{digits}e{}", -i32::from(scale)).parse().expect("a number");
+            Value::Float(number.to_bits())
+        },
+        Value::Int,
+    )
+}
+
 pub fn accessor<'a>(array: &'a dyn Array) -> PyResult<Boxed<'a>> {
     use TimeUnit::{Microsecond, Millisecond, Nanosecond, Second};
     use Value::{Date, Float};
 
     let text = |text: &'a str| Value::Text(text.as_bytes());
     let float = |value: f64| Float(value.to_bits());
-    let ten_to = |scale: &i8| 10_f64.powi((*scale).into());
     Ok(match array.data_type() {
         DataType::Null => Box::new(|_| Value::Null),
         DataType::Utf8 => of(array.as_string::<i32>(), text),
@@ -114,6 +146,7 @@ pub fn accessor<'a>(array: &'a dyn Array) -> PyResult<Boxed<'a>> {
         DataType::Binary => of(array.as_binary::<i32>(), Value::Bytes),
         DataType::LargeBinary => of(array.as_binary::<i64>(), Value::Bytes),
         DataType::BinaryView => of(array.as_binary_view(), Value::Bytes),
+        DataType::FixedSizeBinary(_) => of(array.as_fixed_size_binary(), Value::Bytes),
         DataType::Boolean => of(array.as_boolean(), Value::Bool),
         DataType::Float16 => {
             of(array.as_primitive::<types::Float16Type>(), move |value| float(value.into()))
@@ -122,14 +155,25 @@ pub fn accessor<'a>(array: &'a dyn Array) -> PyResult<Boxed<'a>> {
             of(array.as_primitive::<types::Float32Type>(), move |value| float(value.into()))
         }
         DataType::Float64 => of(array.as_primitive::<types::Float64Type>(), float),
-        DataType::Decimal32(_, scale) => {
-            scaled::<types::Decimal32Type>(array, ten_to(scale), Float)
+        &DataType::Decimal32(_, scale) => {
+            of(array.as_primitive::<types::Decimal32Type>(), move |digits| {
+                decimal(digits.into(), scale)
+            })
         }
-        DataType::Decimal64(_, scale) => {
-            scaled::<types::Decimal64Type>(array, ten_to(scale), Float)
+        &DataType::Decimal64(_, scale) => {
+            of(array.as_primitive::<types::Decimal64Type>(), move |digits| {
+                decimal(digits.into(), scale)
+            })
         }
-        DataType::Decimal128(_, scale) => {
-            scaled::<types::Decimal128Type>(array, ten_to(scale), Float)
+        &DataType::Decimal128(_, scale) => {
+            of(array.as_primitive::<types::Decimal128Type>(), move |digits| decimal(digits, scale))
+        }
+        &DataType::Decimal256(_, scale) => {
+            of(array.as_primitive::<types::Decimal256Type>(), move |digits| {
+                digits
+                    .to_i128()
+                    .map_or_else(|| parsed(digits, scale), |digits| decimal(digits, scale))
+            })
         }
         DataType::Date32 => of(array.as_primitive::<types::Date32Type>(), |days| {
             Date((f64::from(days) * 86400.0).to_bits())

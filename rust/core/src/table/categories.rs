@@ -28,7 +28,8 @@ pub(super) struct Speller {
 
 impl Speller {
     /// A string is itself, and a whole number its decimal digits. Any other number is a zero byte
-    /// and its bits in hexadecimal, as languages do not agree on how to print it.
+    /// and its bits in hexadecimal, as languages do not agree on how to print it. Bytes that are not
+    /// UTF-8 are a zero byte, `x` and their hexadecimal.
     pub fn spell(&mut self, values: &[Value]) -> Result<(Features<'_>, &[u32])> {
         // Checking the whole block for ASCII afterwards is much faster than checking each cell.
         self.fill(values);
@@ -74,7 +75,12 @@ impl Speller {
 fn spell_text(document: Document, text: &mut Buffer<u8>) {
     match document {
         Document::Utf8(bytes) | Document::Latin1(bytes) if bytes.is_ascii() => text.extend(bytes),
-        Document::Utf8(bytes) => text.extend(String::from_utf8_lossy(bytes).as_bytes()),
+        Document::Utf8(bytes) if str::from_utf8(bytes).is_ok() => text.extend(bytes),
+        Document::Utf8(bytes) => {
+            text.extend(b"\0x");
+            let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 0xF]);
+            digits.for_each(|digit| text.push(b"0123456789abcdef"[usize::from(digit)]));
+        }
         Document::Latin1(units) => {
             units.iter().for_each(|&unit| encode_code_point(unit.into(), text))
         }
