@@ -57,7 +57,7 @@ fn strings<'py, 'a>(
     Ok(strings)
 }
 
-pub fn output(name: &str) -> PyResult<Output> {
+pub fn to_output(name: &str) -> PyResult<Output> {
     choose(
         name,
         &[
@@ -71,7 +71,7 @@ pub fn output(name: &str) -> PyResult<Output> {
 /// `None`, or the fields of a [`Pruning`].
 type PruningTuple = Option<(Option<(u64, u64)>, Option<usize>, bool)>;
 
-fn pruning(fields: PruningTuple) -> Pruning {
+fn to_pruning(fields: PruningTuple) -> Pruning {
     let (frequency, max_features, rank_by_frequency) = fields.unwrap_or_default();
     Pruning { frequency, max_features, rank_by_frequency }
 }
@@ -222,21 +222,25 @@ impl Counts {
         self.0.counts().classes().iter().map(|class| class.weight.to_f64()).collect()
     }
 
-    fn feature_count(&self, py: Python, fields: PruningTuple) -> PyResult<usize> {
-        core(py, fields.map_or(0, |_| self.work()), None, |_| {
-            Ok(self.0.counts().kept_count(pruning(fields)))
+    fn feature_count(&self, py: Python, pruning: PruningTuple) -> PyResult<usize> {
+        core(py, pruning.map_or(0, |_| self.work()), None, |_| {
+            Ok(self.0.counts().kept_count(to_pruning(pruning)))
         })
     }
 
-    fn features<'py>(&self, py: Python<'py>, fields: PruningTuple) -> PyResult<Bound<'py, PyList>> {
+    fn features<'py>(
+        &self,
+        py: Python<'py>,
+        pruning: PruningTuple,
+    ) -> PyResult<Bound<'py, PyList>> {
         let features: Vec<_> =
-            core(py, LONG, None, |_| Ok(self.0.counts().features(pruning(fields)).collect()))?;
+            core(py, LONG, None, |_| Ok(self.0.counts().features(to_pruning(pruning)).collect()))?;
         strings(py, features)
     }
 
-    fn idf(&self, py: Python, fields: PruningTuple) -> PyResult<Idf> {
+    fn idf(&self, py: Python, pruning: PruningTuple) -> PyResult<Idf> {
         core(py, self.work(), None, |_| {
-            Ok(Idf(nbfast_core::Idf::new(self.0.counts().clone(), pruning(fields))))
+            Ok(Idf(nbfast_core::Idf::new(self.0.counts().clone(), to_pruning(pruning))))
         })
     }
 
@@ -250,7 +254,7 @@ impl Counts {
         analyzer: &Analyzer,
         variant: &str,
         alpha: f64,
-        fields: PruningTuple,
+        pruning: PruningTuple,
         class_scales: Option<Vec<f64>>,
         priors: Option<Vec<f64>>,
         n_jobs: Jobs,
@@ -264,7 +268,7 @@ impl Counts {
             variant: choose(variant, &variants)?,
             alpha,
             weighting: analyzer.weighting,
-            pruning: pruning(fields),
+            pruning: to_pruning(pruning),
             class_scales,
         };
         let inner = core(py, 32 * self.0.rows_to_derive(&recipe), n_jobs, |threads| {
@@ -358,7 +362,7 @@ impl Scorer {
         output: &str,
         out: &Bound<PyArray2<f64>>,
     ) -> PyResult<()> {
-        let (documents, output) = (documents.get(), self::output(output)?);
+        let (documents, output) = (documents.get(), to_output(output)?);
         let mut out = out.try_readwrite()?;
         let out = out.as_slice_mut()?;
         core(py, self.inner.work(documents), self.n_jobs, |threads| {

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 
 use crate::call::{Jobs, LONG, core, guarded};
 use crate::cells::Cells;
-use crate::engine::{Analyzer, Counts, Idf, Scorer, choose, output};
+use crate::engine::{Analyzer, Counts, Idf, Scorer, choose, to_output};
 use crate::input::Targets;
 
 /// How to count a column: the name of its kind or, for text, its analyzer and IDF.
@@ -131,11 +131,11 @@ impl TableScorer {
         &self,
         py: Python,
         cells: Vec<PyRef<Cells>>,
-        form: &str,
+        output: &str,
         out: &Bound<PyArray2<f64>>,
     ) -> PyResult<()> {
         let (columns, output, work) =
-            (columns(&cells), output(form)?, self.inner.work(out.dims()[0]));
+            (columns(&cells), to_output(output)?, self.inner.work(out.dims()[0]));
         let mut out = out.try_readwrite()?;
         let out = out.as_slice_mut()?;
         core(py, work, self.n_jobs, |threads| self.inner.score(&columns, output, out, threads))
