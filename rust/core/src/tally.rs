@@ -32,7 +32,8 @@ pub struct Counting {
     pub weighting: Weighting,
     /// Whether to count document frequencies, which TF-IDF and [`Pruning`] need.
     pub frequencies: bool,
-    /// For [`Weighting::TfIdf`], which takes two passes: what the first one found.
+    /// For [`Weighting::TfIdf`], which takes two passes: what the first one found. The first,
+    /// with `None`, counts the features and no cells.
     pub idf: Option<Idf>,
 }
 
@@ -262,12 +263,12 @@ impl Tally<'_> {
         let (class, weight) = self.label(0).expect("there is a current document");
         self.bagged = 0;
         self.ledger.seen.resize(self.vocabulary.id_limit(), Seen::default());
-        if let Weighting::TfIdf { .. } = self.counting.weighting {
-            self.extend_idf();
-        }
+        self.counting.idf.iter().for_each(|idf| self.extend_idf(idf));
         let SinkScratch { bag, counts, values, .. } = self.scratch;
         let (unit, mass) = (Count::from_f64(weight)?, &mut self.classes[class as usize].mass);
-        if let Weighting::TfIdf { sublinear } = self.counting.weighting {
+        if let (Weighting::TfIdf { sublinear }, Some(_)) =
+            (self.counting.weighting, &self.counting.idf)
+        {
             counts.clear();
             let (ids, scale) =
                 tf_idf(bag, &self.idf, sublinear, values, |_, count| counts.push(count));
@@ -279,15 +280,17 @@ impl Tally<'_> {
         let ids = bag.drain(counts, |_, count| count);
         match self.counting.weighting {
             Weighting::Binary => self.ledger.add(ids, |index| Ok((counts[index], unit)), mass),
-            _ => {
+            Weighting::TfIdf { .. } => {
+                self.ledger.add(ids, |index| Ok((counts[index], Count::ZERO)), mass)
+            }
+            Weighting::Count => {
                 self.ledger.add(ids, |index| Ok((counts[index], unit.times(counts[index])?)), mass)
             }
         }
     }
 
     /// Looks up the IDF of the features that are new to this tally.
-    fn extend_idf(&mut self) {
-        let idf = self.counting.idf.as_ref().expect("TF-IDF is counted with an IDF");
+    fn extend_idf(&mut self, idf: &Idf) {
         if self.idf.len() == self.vocabulary.id_limit() {
             return;
         }

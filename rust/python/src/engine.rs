@@ -153,12 +153,8 @@ impl Analyzer {
 
 impl Analyzer {
     pub fn counting(&self, idf: Option<&Idf>) -> Counting {
-        let weighting = match (self.weighting, idf) {
-            // The first of TF-IDF's two passes.
-            (Weighting::TfIdf { .. }, None) => Weighting::Binary,
-            (weighting, _) => weighting,
-        };
-        Counting { weighting, frequencies: self.frequencies, idf: idf.map(|idf| idf.0.clone()) }
+        let Self { weighting, frequencies, .. } = *self;
+        Counting { weighting, frequencies, idf: idf.map(|idf| idf.0.clone()) }
     }
 }
 
