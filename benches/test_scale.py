@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import corpora
+import numpy as np
 import pytest
 
 import nbfast
@@ -67,6 +68,13 @@ def many_classes():
     return fit_and_predict([f"w{n}" for n in range(100_000)], [n % 5000 for n in range(100_000)])
 
 
+def numeric_table():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=10_000_000, dtype=np.int8)
+    table = {f"x{n}": rng.normal(labels) for n in range(8)}
+    return lambda: nbfast.TableClassifier(n_jobs=2).fit(table, labels)
+
+
 EXTREMES = {
     "tokens in one document": (10**7, lambda n: ["late parcel " * (n // 2)]),
     "characters in one word": (10**7, lambda n: ["x" * n]),
@@ -90,6 +98,7 @@ def test_memory(report):
         "100,000 one-word rows in 5,000 classes: fit and predict": (many_classes,),
         f"{large} repeated to 200 MB, from a generator: fit": (stream, large, 200),
         f"{large} repeated to 2 GB, from a generator: fit": (stream, large, 2000),
+        "A table of 10 million rows and 8 floats (640 MB): fit": (numeric_table,),
     }.items():
         _, peak, kept = measure(*case)
         report("Memory", {"Case": title, "Peak, MB": f"{peak:.0f}", "Kept, MB": f"{kept:.0f}"})

@@ -139,7 +139,7 @@ def test_a_column_of_nulls_of_any_type_gets_a_label_per_row(model, nulls):
 
 
 @pytest.mark.parametrize("start", ["", "\ufeff"])
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("last", [0, 1], ids=["no last newline", "last newline"])
 def test_open_files_give_their_lines(start, newline, last):
     def saved(lines):

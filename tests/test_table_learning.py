@@ -101,6 +101,14 @@ def test_the_first_batch_fixes_the_kinds_and_a_failed_batch_changes_nothing(back
     assert file_bytes(model) == before
 
 
+def test_a_batch_that_fails_in_its_last_column_changes_nothing(backend):
+    model = TableClassifier(columns={"x": "gaussian"}).fit({"colour": ["red"], "x": [1e200]}, [0])
+    before = file_bytes(model)
+    with pytest.raises(ValueError, match=r"'x'.*too large"):
+        model.partial_fit({"colour": ["blue"], "x": [-1e200]}, [0])
+    assert file_bytes(model) == before
+
+
 @pytest.mark.parametrize(
     "change", [{"size": "density"}, {"colour": "ignore"}, {"message": "text"}], ids=str
 )

@@ -209,7 +209,9 @@ class Classifier(ABC):
                     rest = learned.subtract(delta, keep=self._options()[1].labels())
                     state.learned = rest if rest.classes.labels else None
                 else:
-                    state.learned = learned.add(delta)
+                    state.learned = (
+                        learned if learned.schema.can_subtract else learned.copy()
+                    ).add(delta)
             except BaseException:
                 # Ctrl-C during the engine's call is raised only once that has finished.
                 if counts.class_documents() != before:

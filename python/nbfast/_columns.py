@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator, KeysView, Mapping, MappingView, Sequence, Set
-from itertools import islice
+from itertools import chain, islice
 from operator import length_hint
 from typing import TYPE_CHECKING, Any
 
@@ -265,7 +265,10 @@ def _lines(file: Iterator[Any], name: str) -> Iterator[Any]:
         return
     if first[:2] in (b"\xff\xfe", b"\xfe\xff"):
         raise ValueError(f"{name} is in UTF-16, not UTF-8; open it as text, with its encoding")
-    mark, ends = ("\ufeff", "\r\n") if isinstance(first, str) else (b"\xef\xbb\xbf", b"\r\n")
-    yield first.removeprefix(mark).rstrip(ends)
-    for line in file:
-        yield line.rstrip(ends)
+    if isinstance(first, bytes):
+        # A binary file does not end a line at a lone carriage return, as a text file does.
+        for line in chain([first.removeprefix(b"\xef\xbb\xbf")], file):
+            yield from line.splitlines()
+    else:
+        for line in chain([first.removeprefix("\ufeff")], file):
+            yield line.rstrip("\r\n")

@@ -67,7 +67,10 @@ class Histogram:
         self.cells = cells
         self.class_count = class_count
 
-    def plus(self, other: "Histogram") -> "Histogram":
+    def copy(self) -> "Histogram":
+        return Histogram(self.shift, self.cells, self.class_count)
+
+    def add(self, other: "Histogram") -> None:
         shift = max(self.shift, other.shift)
         bins = np.concatenate([h.cells[:, 0] >> np.uint64(shift - h.shift) for h in (self, other)])
         occupied = np.sort(bins)
@@ -76,7 +79,7 @@ class Histogram:
         cells = np.concatenate([self.cells, other.cells])
         cells[:, 0] = bins
         if len(cells) == 0:
-            return self
+            return
         cells = cells[np.lexsort((cells[:, 1], bins))]
         starts = np.flatnonzero(np.r_[True, (cells[1:, :2] != cells[:-1, :2]).any(axis=1)])
         # The fractions are summed in halves, to keep what they carry.
@@ -84,8 +87,8 @@ class Histogram:
         low = np.add.reduceat(fractions << half >> half, starts)
         high = np.add.reduceat(fractions >> half, starts) + (low >> half)
         wholes = np.add.reduceat(wholes, starts) + (high >> half)
-        sums = np.column_stack([cells[starts, :2], wholes, np.add.reduceat(fractions, starts)])
-        return Histogram(shift, sums, self.class_count)
+        fractions = np.add.reduceat(fractions, starts)
+        self.shift, self.cells = shift, np.column_stack([cells[starts, :2], wholes, fractions])
 
     def with_classes(self, places: Sequence[int | None], class_count: int) -> "Histogram":
         cells = self.cells.copy()

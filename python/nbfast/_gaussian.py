@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,13 +53,16 @@ class Moments:
         if not finite:
             raise ValueError("its values are too large for a variance; use the kind 'density'")
 
-    def plus(self, other: "Moments") -> "Moments":
+    def copy(self) -> "Moments":
+        return copy(self)
+
+    def add(self, other: "Moments") -> None:
         (weight, mean, squares), (more, other_mean, other_squares) = self.table.T, other.table.T
         total, distance = weight + more, other_mean - mean
         step = distance * np.divide(more, total, out=np.zeros_like(total), where=total > 0)
         with np.errstate(over="ignore"):
             squares = squares + other_squares + weight * distance * step
-        return Moments(np.column_stack([total, mean + step, squares]))
+        self.table = Moments(np.column_stack([total, mean + step, squares])).table
 
     def with_classes(self, places: Sequence[int | None], class_count: int) -> "Moments":
         table = np.zeros((class_count, 3))

@@ -34,9 +34,7 @@ def infer_kind(name: Name, source: Column) -> str:
         examples = {type(value): value for value in values}.values()
         if all(map(is_nested, examples)) or any(map(is_date, examples)):
             return "ignore"
-        cells = [
-            as_cell(value, 0) for value in values if type(value) is str or not is_nested(value)
-        ]
+        cells = [as_cell(value, 0) for value in values if not is_nested(value)]
     except (TypeError, ValueError) as error:
         raise TypeError(f"column {name!r}: {error}; or give it the kind 'ignore'") from None
     if all(isinstance(value, bool | np.bool_) for value in examples):
@@ -44,11 +42,10 @@ def infer_kind(name: Name, source: Column) -> str:
     texts = [as_str(cell) for cell in cells if isinstance(cell, str | bytes)]
     if 2 * len(texts) < len(cells):  # a stray string is refused by row, when it is read
         return "ignore" if not texts and _is_numeric_id(name, cells, source) else "density"
-    if len(set(texts)) >= _MIN_IDS and sum(
-        bool(re.fullmatch(_FRACTION, t)) for t in texts
-    ) > 0.9 * len(cells):
+    fractions = [text for text in texts if re.fullmatch(_FRACTION, text)]
+    if len(set(fractions)) >= _MIN_IDS and len(fractions) > 0.9 * len(cells):
         raise TypeError(
-            f"column {name!r} holds numbers as strings, such as {texts[0]!r}; convert it to "
+            f"column {name!r} holds numbers as strings, such as {fractions[0]!r}; convert it to "
             "numbers, or give it the kind 'categorical' or 'ignore'"
         )
 

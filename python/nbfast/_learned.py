@@ -31,8 +31,8 @@ class Learned:
         return Learned(self.schema, classes, self.counts.with_classes(places, len(classes)))
 
     def add(self, other: "Learned") -> "Learned":
-        """Add in place and return itself, if that can be undone. Else return a new object."""
-        total = self if self.schema.can_subtract else self.copy()
+        """Add in place and return itself or, if there are new classes, return a new object."""
+        total = self
         if other.classes is not self.classes:
             total = total.with_classes(self.classes.including(other.classes.labels))
             other = other.with_classes(total.classes)

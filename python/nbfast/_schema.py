@@ -27,7 +27,7 @@ class Schema(ABC):
 
     #: Whether counting takes two passes, the second with the `idf` of the first.
     needs_idf = False
-    #: Whether its counts can be subtracted. If not, they are only ever added to on a copy.
+    #: Whether its counts can be subtracted. If not, a model adds to a copy, as it has no undo.
     can_subtract = False
     #: A shortcut to the counts of one row, given the row, its class and the number of classes.
     count_one: Callable[[Any, int, int], Any] | None = None

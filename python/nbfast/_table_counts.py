@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class TableCounts:
-    """The parts are shared between copies, so a change replaces them and never alters one."""
+    """An `add` that fails may be half done, so a model's counts are only added to on a copy."""
 
     def __init__(self, totals: "Counts", columns: dict[Name, Any]) -> None:
         #: The rows and weight of each class.
@@ -23,16 +23,16 @@ class TableCounts:
         self.columns = columns
 
     def copy(self) -> "TableCounts":
-        return TableCounts(self.totals, self.columns)
+        columns = {name: counts.copy() for name, counts in self.columns.items()}
+        return TableCounts(self.totals.copy(), columns)
 
     def add(self, other: "TableCounts") -> None:
-        totals, columns = _sum(self.totals, other.totals), {}
+        self.totals.add(other.totals)
         for name, counts in self.columns.items():
             try:
-                columns[name] = _sum(counts, other.columns[name])
+                counts.add(other.columns[name])
             except ValueError as error:
                 raise ValueError(f"column {name!r}: {error}") from None
-        self.totals, self.columns = totals, columns
 
     def with_classes(self, places: Sequence[int | None], class_count: int) -> "TableCounts":
         columns = {name: c.with_classes(places, class_count) for name, c in self.columns.items()}
@@ -57,11 +57,3 @@ class TableCounts:
         for place, counts in enumerate(self.columns.values()):
             arrays.update({f"{place}.{name}": array for name, array in counts.to_arrays().items()})
         return arrays
-
-
-def _sum(left: Any, right: Any) -> Any:
-    if isinstance(left, Moments | Histogram):
-        return left.plus(right)
-    total = left.copy()
-    total.add(right)
-    return total
