@@ -18,8 +18,11 @@ const FEW_CLASSES: usize = 4;
 const DENSITY: usize = 6;
 /// The `len` of an extent whose `start` is the number of a dense row.
 const DENSE: u32 = u32::MAX;
-/// The sparse cells added at once. Rows are not padded to it, but the list of all cells is.
-const STEP: usize = 3;
+/// The entries of a sparse row that are listed at once.
+const STEP: usize = 4;
+
+/// The rows of one entry that are remembered, to be shared.
+const SINGLES: usize = 1024;
 
 /// Keeps dense rows from straddling more cache lines than they must.
 #[derive(Clone, Copy, bytemuck::Zeroable, bytemuck::Pod)]
@@ -41,8 +44,9 @@ pub(crate) struct Weights {
     dense_rows: usize,
     /// By id. Unused with few classes.
     extents: Vec<Extent>,
-    /// Ends with [`STEP`] entries that no row owns.
     sparse: Vec<Entry>,
+    /// Where some rows of one entry start, by a hash of it. Such rows never change.
+    singles: Box<[Option<u32>; SINGLES]>,
     /// The bytes of rows that were replaced by others.
     waste: usize,
     level: Level,
@@ -56,6 +60,8 @@ type Placed<Row> = (Row, u32);
 pub(crate) struct Scratch {
     dense: Buffer<Placed<u32>>,
     sparse: Buffer<Placed<Extent>>,
+    /// The entries of the sparse rows.
+    entries: Buffer<Placed<u32>>,
 }
 
 /// What each row of a block is multiplied by.
@@ -99,7 +105,8 @@ impl Weights {
             dense: Vec::new(),
             dense_rows: 0,
             extents: Vec::new(),
-            sparse: vec![Entry::default(); STEP],
+            sparse: Vec::new(),
+            singles: Box::new([None; SINGLES]),
             waste: 0,
             level: Level::new(),
         };
@@ -140,18 +147,20 @@ impl Weights {
 
     /// Replaces a row. Classes that have no entry weigh zero.
     #[inline(always)]
-    pub fn set(&mut self, id: u32, entries: impl ExactSizeIterator<Item = Entry>) {
+    pub fn set(&mut self, id: u32, mut entries: impl ExactSizeIterator<Item = Entry>) {
         let mut row = id as usize;
         if self.stride > FEW_CLASSES {
             let (old, len) = (self.extents[row], entries.len());
+            if len == 1 {
+                let start = self.single(entries.next().expect("there is one"));
+                self.extents[row] = Extent { start, len: 1 };
+                self.waste += self.bytes_of(old);
+                return;
+            }
             let new = if len * DENSITY >= self.stride { DENSE } else { len as u32 };
             let mut extent = Extent { len: new, ..old };
             if new != old.len {
-                self.waste += if old.len == DENSE {
-                    self.stride * size_of::<f64>()
-                } else {
-                    old.len as usize * size_of::<Entry>()
-                };
+                self.waste += self.bytes_of(old);
                 extent.start = self.allocate(new);
                 self.extents[row] = extent;
             }
@@ -176,6 +185,33 @@ impl Weights {
         }
     }
 
+    #[inline(always)]
+    fn bytes_of(&self, row: Extent) -> usize {
+        if row.len == DENSE {
+            self.stride * size_of::<f64>()
+        } else {
+            row.len as usize * size_of::<Entry>()
+        }
+    }
+
+    /// The `start` of a row with just this entry. Most features came once or twice in one class, and
+    /// sharing their rows keeps those in the cache.
+    #[inline(always)]
+    fn single(&mut self, entry: Entry) -> u32 {
+        let identity = |entry: Entry| (entry.class, entry.weight.to_bits());
+        let hash =
+            (entry.weight.to_bits() ^ u64::from(entry.class)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let slot = (hash >> 32) as usize % SINGLES;
+        if self.singles[slot]
+            .is_none_or(|start| identity(self.sparse[start as usize]) != identity(entry))
+        {
+            let start = self.allocate(1);
+            self.sparse[start as usize] = entry;
+            self.singles[slot] = Some(start);
+        }
+        self.singles[slot].expect("it has just been checked")
+    }
+
     /// Makes room for a row and returns its `start`.
     #[inline(always)]
     fn allocate(&mut self, len: u32) -> u32 {
@@ -183,8 +219,8 @@ impl Weights {
             self.extend_dense_to(self.dense_rows + 1);
             self.dense_rows - 1
         } else {
-            let start = self.sparse.len() - STEP;
-            self.sparse.resize(start + len as usize + STEP, Entry::default());
+            let start = self.sparse.len();
+            self.sparse.resize(start + len as usize, Entry::default());
             start
         };
         u32::try_from(start).expect("there are fewer cells than that")
@@ -222,7 +258,7 @@ impl Weights {
                     scores.iter_mut().zip(known).for_each(|(score, weight)| *score += weight);
                     match self.extents[id as usize] {
                         Extent { start, len: DENSE } => self.add_dense(&[(start, 0)], Ones, scores),
-                        extent => self.add_sparse(&[(extent, 0)], Ones, scores),
+                        Extent { start, len } => self.add_sparse((start..start + len).map(|at| (at, 0)), Ones, scores),
                     }
                 }
             }
@@ -237,44 +273,54 @@ impl Weights {
             4 => add_narrow::<4>(dense.as_chunks().0, ids, values, scores),
             _ => {
                 for (block, ids) in ids.chunks(BLOCK).enumerate() {
-                    let (dense, sparse) = self.sort_rows(ids, (block * BLOCK) as u32, scratch);
-                    self.add_dense(dense, values, scores);
-                    self.add_sparse(sparse, values, scores);
+                    self.sort_rows(ids, (block * BLOCK) as u32, scratch);
+                    self.add_dense(&scratch.dense, values, scores);
+                    self.add_sparse(scratch.entries.iter().copied(), values, scores);
                 }
             }
         }
     }
 
-    /// Lists the dense and the sparse rows of a block, with their positions. Which kind comes next
-    /// cannot be predicted, so each is written to both lists and kept in one.
+    /// Lists the dense rows and the sparse entries of a block, with their positions. Which kind comes
+    /// next cannot be predicted, so each row is written to both lists and kept in one.
     #[inline(always)]
-    fn sort_rows<'a>(
-        &self,
-        ids: &[u32],
-        first: u32,
-        scratch: &'a mut Scratch,
-    ) -> (&'a [Placed<u32>], &'a [Placed<Extent>]) {
-        let (dense, sparse) = (scratch.dense.room(BLOCK), scratch.sparse.room(BLOCK));
-        let (mut dense_count, mut sparse_count) = (0, 0);
+    fn sort_rows(&self, ids: &[u32], first: u32, scratch: &mut Scratch) {
+        let Scratch { dense, sparse, entries } = scratch;
         prefetch_each(&self.extents, ids);
+        dense.clear();
+        let (dense_room, sparse) = (dense.room(BLOCK), sparse.room(BLOCK));
+        let (mut dense_count, mut sparse_count) = (0, 0);
         for (position, &id) in (first..).zip(ids) {
             let extent = self.extents[id as usize];
-            dense[dense_count % BLOCK] = (extent.start, position);
+            dense_room[dense_count % BLOCK] = (extent.start, position);
             sparse[sparse_count % BLOCK] = (extent, position);
             dense_count += usize::from(extent.len == DENSE);
             sparse_count += usize::from((1..DENSE).contains(&extent.len));
         }
-        for (extent, _) in &sparse[..sparse_count] {
-            prefetch_at(&self.sparse, extent.start as usize);
+        dense.advance(dense_count);
+
+        entries.clear();
+        let room = entries.room(sparse_count * (self.stride / DENSITY) + STEP);
+        let mut count = 0;
+        for &(Extent { start, len }, position) in &sparse[..sparse_count] {
+            prefetch_at(&self.sparse, start as usize);
+            // Writing a fixed number takes the branch on a row's length away, for nearly all rows.
+            for done in (0..len).step_by(STEP) {
+                let step: [_; STEP] =
+                    std::array::from_fn(|at| (start + done + at as u32, position));
+                room[count + done as usize..][..STEP].copy_from_slice(&step);
+            }
+            count += len as usize;
         }
+        entries.advance(count);
+
         if size_of_val(&self.dense[..]) > 8 * CACHED {
             // The CPU finds the rest of a longer row by itself.
-            for &(row, _) in &dense[..dense_count] {
+            for &(row, _) in dense.iter() {
                 let start = row as usize * (self.stride / 8);
                 (start..start + 3).for_each(|line| prefetch_at(&self.dense, line));
             }
         }
-        (&dense[..dense_count], &sparse[..sparse_count])
     }
 
     #[inline(always)]
@@ -316,18 +362,15 @@ impl Weights {
     }
 
     #[inline(always)]
-    fn add_sparse(&self, rows: &[Placed<Extent>], values: impl Values, scores: &mut [f64]) {
-        for &(extent, position) in rows {
-            let (range, value) = (extent.range(), values.at(position as usize));
-            // A fixed step takes the branch on a row's length away. What it reads of the next row
-            // counts as zero.
-            for start in range.clone().step_by(STEP) {
-                for (at, entry) in (start..).zip(&self.sparse[start..start + STEP]) {
-                    let mask = u64::from(at < range.end).wrapping_neg();
-                    scores[entry.class as usize] +=
-                        f64::from_bits((value * entry.weight).to_bits() & mask);
-                }
-            }
+    fn add_sparse(
+        &self,
+        entries: impl Iterator<Item = Placed<u32>>,
+        values: impl Values,
+        scores: &mut [f64],
+    ) {
+        for (at, position) in entries {
+            let Entry { class, weight } = self.sparse[at as usize];
+            scores[class as usize] += values.at(position as usize) * weight;
         }
     }
 }
