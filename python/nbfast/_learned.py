@@ -67,7 +67,7 @@ def count(
 ) -> Learned | None:
     """Count labelled rows among ``classes`` and any new ones. None if nothing can be said yet."""
     if type(X) is type(y) is list and len(X) == len(y) == 1 and sample_weight is allowed is None:
-        # Row-by-row learning would spend a third of its time opening columns.
+        # Row-by-row learning would spend a quarter of its time opening columns.
         (label,) = y
         if type(label) is classes.type and label in classes.places and schema.count_one:
             counts = schema.count_one(X[0], classes.places[label], len(classes.labels))

@@ -129,7 +129,7 @@ impl Analyzer {
 
     #[expect(
         clippy::too_many_arguments,
-        reason = "an object to hold them would cost a one-row call 5%"
+        reason = "a one-row call has no time to build an object of them"
     )]
     fn count(
         &self,
@@ -242,7 +242,7 @@ impl Counts {
 
     #[expect(
         clippy::too_many_arguments,
-        reason = "an object to hold them would cost a one-row call 5%"
+        reason = "a one-row call has no time to build an object of them"
     )]
     fn scorer(
         &mut self,
