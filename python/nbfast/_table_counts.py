@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ._density import Histogram, Steps
 from ._gaussian import Moments, Normals
-from ._tables import Name
+from ._tables import Name, naming_column
 
 if TYPE_CHECKING:
     from ._native import Counts
@@ -29,10 +29,8 @@ class TableCounts:
     def add(self, other: "TableCounts") -> None:
         self.totals.add(other.totals)
         for name, counts in self.columns.items():
-            try:
+            with naming_column(name):
                 counts.add(other.columns[name])
-            except ValueError as error:
-                raise ValueError(f"column {name!r}: {error}") from None
 
     def with_classes(self, places: Sequence[int | None], class_count: int) -> "TableCounts":
         columns = {name: c.with_classes(places, class_count) for name, c in self.columns.items()}

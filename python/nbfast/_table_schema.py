@@ -14,7 +14,7 @@ from ._gaussian import Moments
 from ._infer import infer_kind
 from ._schema import Schema
 from ._table_counts import TableCounts
-from ._tables import Name, Table
+from ._tables import Name, Table, naming_column
 from ._text_options import DEFAULT_OPTIONS
 from ._text_schema import TextSchema
 
@@ -160,10 +160,8 @@ class TableSchema(Schema):
             if spec.kind == "density":
                 counts = Histogram(counts[0], counts[1], class_count)
             elif spec.kind == "gaussian":
-                try:
+                with naming_column(name):
                     counts = Moments(counts)
-                except ValueError as error:
-                    raise ValueError(f"column {name!r}: {error}") from None
             columns[name] = counts
         return TableCounts(totals, columns)
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -70,15 +71,22 @@ class Table:
             if rows := min(left, limit or left, max(1, BATCH_CELLS // len(names))):
                 batch = []
                 for name, source in zip(names, self._columns, strict=True):
-                    try:
+                    with naming_column(name):
                         batch.append(source.cells(rows, self.position))
-                    except (TypeError, ValueError) as error:
-                        raise type(error)(f"column {name!r}: {error}") from None
                 self.position += rows
                 return batch
             self.piece = self._columns = None  # before the next piece is read
             self.piece, self._start = next(self._pieces, None), self.position
         return []
+
+
+@contextmanager
+def naming_column(name: Name) -> Iterator[None]:
+    """Say in which column an error about data arose."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"column {name!r}: {error}") from None
 
 
 def check_name(name: Any) -> Name:

@@ -75,6 +75,6 @@ pub use pruning::Pruning;
 pub use scorer::Scorer;
 pub use tally::{Counting, Idf};
 pub use text::{Analyzer, Categories, StripAccents, TextOptions, Tokenizer, Unit};
-pub use threads::{Threads, available_cpus};
+pub use threads::Threads;
 pub use vocabulary::MAX_FEATURES;
 pub use weighting::Weighting;

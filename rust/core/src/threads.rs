@@ -132,7 +132,7 @@ fn still_running(finished: &mpsc::Receiver<()>) -> bool {
 }
 
 /// The CPUs this process may use, given its affinity and cgroup quota.
-pub fn available_cpus() -> NonZero<usize> {
+fn available_cpus() -> NonZero<usize> {
     thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN)
 }
 
