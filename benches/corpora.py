@@ -10,6 +10,16 @@ import numpy as np
 import pandas as pd
 
 GENERATED = "zipf"
+TEXTS = (
+    "imdb",
+    "20newsgroups",
+    "ag_news_subset",
+    "banking77",
+    "sms_spam",
+    "tr_ttc3600",
+    "fa_sentipers",
+    "zh_chnsenticorp_hotel",
+)
 
 
 class Corpus:

@@ -55,13 +55,16 @@ class Lenlp(Estimator):
         return self.model.predict(self.vectorizer.transform(self.corpus.test))
 
 
+def _words(text):
+    return re.findall(r"\w\w+", text.lower())
+
+
 class _FileBased:
-    def __init__(self, corpus, folder):
+    def __init__(self, corpus, folder, tokenize=_words):
         self.folder = folder
         self.classes = sorted(set(corpus.train_labels))
         self.train, self.test = (
-            [" ".join(re.findall(r"\w\w+", text.lower())) for text in part]
-            for part in (corpus.train, corpus.test)
+            [" ".join(tokenize(text)) for text in part] for part in (corpus.train, corpus.test)
         )
         self.numbers = [self.classes.index(label) for label in corpus.train_labels]
 
@@ -71,14 +74,15 @@ class _FileBased:
 
 
 class FastText(_FileBased):
-    def __init__(self, corpus, folder):
-        super().__init__(corpus, folder)
+    def __init__(self, corpus, folder, tokenize=_words, **options):
+        super().__init__(corpus, folder, tokenize)
+        self.options = options
         rows = zip(self.numbers, self.train, strict=True)
         self.file = self.write("train.txt", (f"__label__{n} {text}" for n, text in rows))
 
     def fit(self):
         # With fewer threads, its training often stops with "Encountered NaN".
-        self.model = fasttext.train_supervised(self.file, thread=12, verbose=0)
+        self.model = fasttext.train_supervised(self.file, thread=12, verbose=0, **self.options)
 
     def predict(self):
         return self.model.predict(self.test)[0]

@@ -80,6 +80,26 @@ def assert_close(actual, expected):
     np.testing.assert_allclose(actual, expected, rtol=5e-10, atol=5e-10)
 
 
+def calibration_error(model, X, y):
+    """The mean gap between the top label's probability and how often it is right, in 15 bins."""
+    confidences, right = model.predict_proba(X).max(axis=1), model.predict(X) == np.array(y, object)
+    bins = np.minimum((15 * confidences).astype(int), 14)
+    return np.abs(np.bincount(bins, confidences - right)).sum() / len(right)
+
+
+def echoing(rows, classes=3, seed=0):
+    """Texts that say each thing three times over, which makes Naive Bayes overconfident."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(classes, size=rows)
+    texts = []
+    for label in labels:
+        words = rng.zipf(1.2, size=rng.integers(2, 25)) % 3000
+        hints = rng.random(len(words)) < 0.15
+        words = np.where(hints, words // classes * classes + label, words)
+        texts.append(" ".join(f"w{word} x{word} y{word}" for word in words))
+    return texts, [f"c{label}" for label in labels]
+
+
 def sklearn_pipeline(
     variant="multinomial", alpha=1.0, weighting="count", min_token_length=2, **options
 ):

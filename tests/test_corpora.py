@@ -5,11 +5,12 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
-from support import assert_close, file_bytes, sklearn_pipeline
+from support import assert_close, calibration_error, file_bytes, sklearn_pipeline
 
-from nbfast import TableClassifier, TextClassifier
+from nbfast import TableClassifier, TextClassifier, tune
 
 CORPORA = [
     "20newsgroups",
@@ -68,3 +69,30 @@ def test_accuracy_on_adult():
     X = pd.read_csv(data_file("adult.csv.gz"), na_values=["?"])
     y = X.pop("income")
     assert TableClassifier().fit(X[:32561], y[:32561]).score(X[32561:], y[32561:]) >= 0.835
+
+
+def test_adult_is_calibrated():
+    X = pd.read_csv(data_file("adult.csv.gz"), na_values=["?"])
+    y = X.pop("income")
+    model = TableClassifier().fit(X[:32561], y[:32561]).calibrate(X[:32561], y[:32561])
+    assert calibration_error(model, X[32561:], y[32561:]) < 0.03
+
+
+def test_tune_is_accurate_and_calibrated():
+    results = []
+    for name in CORPORA:
+        train, test = split(name, "train"), split(name, "test")
+        model = tune(*train)
+        results.append((model.score(*test), calibration_error(model, *test)))
+        assert results[-1][0] > TextClassifier().fit(*train).score(*test) - 0.01, name
+    accuracy, error = np.mean(results, axis=0)
+    assert accuracy > 0.855
+    assert error < 0.02
+
+
+def test_rare_classes_survive_tuning_for_macro_f1():
+    (texts, labels), (asked, truth) = split("banking77", "train"), split("banking77", "test")
+    rare, labels = sorted(set(labels))[::16], np.array(labels)
+    dropped = np.concatenate([np.flatnonzero(labels == label)[10:] for label in rare])
+    model = tune(np.delete(texts, dropped), np.delete(labels, dropped), metric="macro_f1")
+    assert model.score(asked, truth, np.isin(truth, rare)) > 0.4

@@ -52,7 +52,8 @@ def test_the_nightly_update_is_safe_to_rerun():
 
 
 @pytest.mark.parametrize(
-    "documented", [nbfast.TextClassifier, nbfast.TextClassifier.tokenize, nbfast.TableClassifier]
+    "documented",
+    [nbfast.TextClassifier, nbfast.TextClassifier.tokenize, nbfast.TableClassifier, nbfast.tune],
 )
 def test_docstring(documented):
     assert ">>>" in documented.__doc__

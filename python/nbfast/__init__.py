@@ -2,20 +2,24 @@
 
 from ._backend import backend
 from ._errors import ModelFileError, NotFittedError
+from ._explanation import Explanation
 from ._load import load
 from ._table import TableClassifier
 from ._text import TextClassifier
+from ._tune import tune
 
 __all__ = [
+    "Explanation",
     "ModelFileError",
     "NotFittedError",
     "TableClassifier",
     "TextClassifier",
     "backend",
     "load",
+    "tune",
 ]
 
-for _public in (ModelFileError, NotFittedError, TableClassifier, TextClassifier):
+for _public in (Explanation, ModelFileError, NotFittedError, TableClassifier, TextClassifier):
     _public.__module__ = __name__  # for tracebacks, and for pickles that outlive private names
 
 

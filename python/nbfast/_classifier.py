@@ -9,13 +9,20 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _checks
 from ._decision import LiveOptions
 from ._errors import NotFittedError
+from ._explanation import Explanation
 from ._labels import Classes, Label
 from ._learned import Learned, count
+from ._left_out import calibrate
+from ._limits import MAX_CLASSES
 from ._predictor import Predictor
+from ._results import table_like
+from ._sample import Sample
 from ._schema import Schema
 from ._targets import Targets, declared_classes
+from ._top_features import top_features
 
 #: Held to change any model's state or to take a snapshot of it, never while reading input or
 #: scoring. There is one for all models so that a fork can wait for it: a child must inherit
@@ -238,6 +245,23 @@ class Classifier(ABC):
             total = total.add(theirs)
         return type(self)(**self.get_params())._holding(total)
 
+    def calibrate(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Make the probabilities match how often the model is right. No likeliest class changes.
+
+        ``X`` and ``y`` are rows that it was trained on, with any weights that they had. A sample
+        of them is scored, each row with its own counts left out, and identical texts together.
+        The calibration is saved with the model, and lasts until the next `fit`.
+        """
+        with _LOCK:
+            state, learned, live = self._state, self._snapshot(), self._options()[1]
+        sample = Sample(learned.schema, X, y, sample_weight, learned.classes)
+        calibration = calibrate(learned, live, sample)
+        with _LOCK:
+            if now := state.learned:  # a new fit has a state of its own
+                now.adjustments = now.adjustments._replace(calibration=calibration)
+                state.predictor = None
+        return self
+
     def _holding(self, learned: Learned) -> Self:
         """Give a new model what was learned under its options."""
         self._state.learned, self._state.schema = learned, learned.schema
@@ -288,9 +312,7 @@ class Classifier(ABC):
         targets = Targets(rows.length, y, sample_weight, predictor.classes)
         right = total = 0.0
         for decisions in predictor.decisions(rows):
-            codes, places, weights = targets.read(len(decisions))
-            labels, known = targets.classes.labels, predictor.classes.places
-            truth = np.array([known.get(labels[place], -1) for place in places])[codes]
+            truth, weights = predictor.truths(targets, len(decisions))
             hits = truth == decisions
             right += np.count_nonzero(hits) if weights is None else weights[hits].sum()
             total += len(hits) if weights is None else weights.sum()
@@ -298,6 +320,61 @@ class Classifier(ABC):
         if total == 0:
             raise ValueError("there is nothing to score: X has no rows, or none has any weight")
         return float(right / total)
+
+    def classify(
+        self, X: Any, *, min_confidence: float = 0.0, min_coverage: float = 0.0, top_k: int = 0
+    ) -> Any:
+        """Return a table with each row's ``prediction``, ``confidence`` and ``coverage``.
+
+        The table is of the library of ``X`` (pandas, Polars or PyArrow), or else a dict of lists.
+        ``coverage`` is the share of the row's features, or cells, that the model knows.
+
+        Parameters
+        ----------
+        min_confidence, min_coverage : float
+            The prediction is null below either, and where the model knows nothing of the row.
+            ``min_confidence`` needs `calibrate`.
+        top_k : int
+            Add the columns ``top_1``, ``top_1_confidence``, ... for this many of the likeliest
+            classes, or for all if there are fewer.
+        """
+        least_confidence = _checks.number("min_confidence", min_confidence, 0, 1)
+        least_coverage = _checks.number("min_coverage", min_coverage, 0, 1)
+        predictor = self._predictor()
+        count = min(_checks.integer("top_k", top_k, 0, MAX_CLASSES), len(predictor.labels))
+        if least_confidence and not predictor.calibration:
+            raise ValueError(
+                "min_confidence needs a calibrated model, as textbook Naive Bayes is sure of most "
+                "of its mistakes; call calibrate(X, y) with rows that it was trained on"
+            )
+        coverage, *pairs = predictor.ranks(predictor.schema.open(X), count).T
+        sure = (coverage > 0) & (coverage >= least_coverage) & (pairs[1] >= least_confidence)
+        columns = {
+            "prediction": np.where(sure, pairs[0].astype(np.intp), -1),
+            "confidence": pairs[1].copy(),
+            "coverage": coverage.copy(),
+        }
+        for rank, at in enumerate(range(len(pairs) - 2 * count, len(pairs), 2), 1):
+            columns[f"top_{rank}"] = pairs[at].astype(np.intp)
+            columns[f"top_{rank}_confidence"] = pairs[at + 1].copy()
+        return table_like(X, columns, predictor.classes)
+
+    # Explaining
+
+    def explain(self, x: Any) -> Explanation:
+        """Return why one row gets its label rather than the likeliest other one."""
+        return self._predictor().explain(x)
+
+    def top_features(self, n: int = 10) -> dict[Label, list[tuple[str, float]]]:
+        """Return for each class the ``n`` features that speak most for it, with their log-odds.
+
+        The log-odds are of the feature in the class against all others, in the training rows.
+        They are pulled towards zero for a feature that was seldom seen.
+        """
+        n, learned = _checks.integer("n", n, 1, 2**31), self._snapshot()
+        columns = learned.schema.feature_counts(learned.counts, self._options()[1])
+        found = top_features(columns, len(learned.classes), n)
+        return dict(zip(learned.classes.labels, found, strict=True))
 
     # Saving
 

@@ -124,12 +124,43 @@ class Histogram:
 
     def distribution(self, alpha: float, mean_weight: float) -> Steps:
         """``mean_weight`` is the mean sample weight of the table's rows."""
+        if (smoothed := self._smooth(mean_weight)) is None:
+            return Steps.constant(float(self.ends(self.cells[:1, 0])[0].sum()), self.class_count)
+        rows = smoothed.rows(alpha)
+        return Steps(smoothed.edges, rows / rows.sum(axis=0))
+
+    def left_out(
+        self,
+        alpha: float,
+        mean_weight: float,
+        values: Floats,
+        classes: NDArray[np.int64],
+        weights: Floats,
+    ) -> Floats:
+        """The log shares of values that were learned, each without itself in its interval.
+
+        The intervals and the way of smoothing stay as they are.
+        """
+        if (all_ := self._smooth(mean_weight)) is None:
+            return np.zeros((len(values), self.class_count))
+        places, own = np.searchsorted(all_.edges[1:-1], values, "right"), np.arange(len(values))
+        taken = np.zeros((len(values), self.class_count))
+        taken[own, classes] = np.minimum(weights / all_.unit, all_.counts[places, classes])
+        shares = _shares(
+            all_.counts[places] - taken, all_.borrowed[places], alpha / all_.counts.sum()
+        )
+        sizes = np.maximum(all_.rows(alpha).sum(axis=0) - taken, alpha)
+        logs: Floats = np.log(shares) - np.log(sizes)
+        return logs
+
+    def _smooth(self, mean_weight: float) -> "_Smoothed | None":
+        """None if there are not two bins to tell apart."""
         bins, bin_of_cell = np.unique(self.cells[:, 0], return_inverse=True)
         if len(bins) < 2:
-            return Steps.constant(float(self.ends(bins)[0].sum()), self.class_count)
+            return None
         low, high = self.ends(bins)
-        weights = self.cells[:, 2] + self.cells[:, 3] / 2.0**64
-        weights /= mean_weight if self.cells[:, 3].any() else self._repeats(low)
+        unit = mean_weight if self.cells[:, 3].any() else self._repeats(low)
+        weights = (self.cells[:, 2] + self.cells[:, 3] / 2.0**64) / unit
         interval_of_bin = _group(np.bincount(bin_of_cell, weights).astype(float))
         size = (interval_of_bin[-1] + 1, self.class_count)
         places = interval_of_bin[bin_of_cell] * self.class_count + self.cells[:, 1].astype(np.intp)
@@ -143,11 +174,28 @@ class Histogram:
         with np.errstate(over="ignore"):
             outer = low[0] - (low[1] - high[0]) / 2, high[-1] + (low[-1] - high[-2]) / 2
         edges = np.nan_to_num(np.r_[outer[0], inner, outer[1]])
+        return _Smoothed(edges, counts, _borrow(counts, low[np.r_[0, firsts]]), unit)
 
-        # Each class also gets `alpha` rows that are spread as the whole column is.
-        totals = counts.sum(axis=1, keepdims=True)
-        smoothed = totals * (_class_shares(counts, low[np.r_[0, firsts]]) + alpha / totals.sum())
-        return Steps(edges, smoothed / smoothed.sum(axis=0))
+
+class _Smoothed(NamedTuple):
+    edges: Floats
+    #: By interval and class: the interval's own rows, and those it borrows.
+    counts: Floats
+    borrowed: Floats
+    #: The sample weight that counts as one row.
+    unit: float
+
+    def rows(self, alpha: float) -> Floats:
+        """Each class also gets ``alpha`` rows that are spread as the whole column is."""
+        totals = self.counts.sum(axis=1, keepdims=True)
+        rows: Floats = totals * _shares(self.counts, self.borrowed, alpha / totals.sum())
+        return rows
+
+
+def _shares(counts: Floats, borrowed: Floats, floor: float) -> Floats:
+    """P(class | interval), above a floor."""
+    both = counts + borrowed
+    return both / both.sum(axis=1, keepdims=True) + floor  # type: ignore[no-any-return]
 
 
 def _group(masses: Floats) -> NDArray[np.intp]:
@@ -159,8 +207,8 @@ def _group(masses: Floats) -> NDArray[np.intp]:
     return np.unique((middles * _INTERVALS).astype(np.intp), return_inverse=True)[1]
 
 
-def _class_shares(counts: Floats, starts: Floats) -> Floats:
-    """P(class | interval): each interval's own rows, and its neighbours' as a prior.
+def _borrow(counts: Floats, starts: Floats) -> Floats:
+    """The rows that each interval takes from its neighbours, as a prior beside its own.
 
     Of the ways to smooth, the one that best predicts each row's class from all other rows wins.
     """
@@ -192,7 +240,7 @@ def _class_shares(counts: Floats, starts: Floats) -> Floats:
         # Rounding must not choose between fits that are the same.
         if fits.max() > best_fit + 1e-9 * totals.sum():
             best_fit, strength = fits.max(), strengths[fits.argmax()]
-            best = (counts + strength[:, None] * near) / (totals + strength)[:, None]
+            best = strength[:, None] * near
     return best
 
 

@@ -23,6 +23,12 @@ class Normals(NamedTuple):
     def term(self) -> tuple[str, Floats, Floats]:
         return "gaussian", self.means, self.deviations
 
+    def log_densities(self, points: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            squares = np.minimum(((points - self.means) / self.deviations) ** 2, 1e250)
+        logs: Floats = -np.log(self.deviations * math.sqrt(math.tau)) - squares / 2
+        return logs
+
     def cdf(self, points: Floats) -> Floats:
         """P(value < point | class), with a row for each point."""
         with np.errstate(over="ignore"):
@@ -83,15 +89,31 @@ class Moments:
         return anchor + offset, (squares + weights * (offsets - offset) ** 2).sum() / total
 
     def distribution(self) -> Normals | Steps:
-        weights, means, squares = self.table.T
         mean, variance = self._pooled()
-        floor = _VARIANCE_SMOOTHING * variance
-        if floor == 0:
-            return Steps.constant(float(mean), len(means))
+        if _VARIANCE_SMOOTHING * variance == 0:
+            return Steps.constant(float(mean), len(self.table))
+        return self._normals(*self.table.T)
+
+    def _normals(self, weights: Floats, means: Floats, squares: Floats) -> Normals:
+        mean, variance = self._pooled()
         variances = np.divide(squares, weights, out=np.zeros_like(squares), where=weights > 0)
         # A class that has shown no spread borrows the column's: all of it if it has no values,
         # and less with each one that it has.
         variances = np.where(
             np.sqrt(variances) > 1e-15 * np.abs(means), variances, variance / (1 + weights) ** 2
         )
+        floor = _VARIANCE_SMOOTHING * variance
         return Normals(np.where(weights > 0, means, mean), np.sqrt(variances + floor))
+
+    def left_out(self, values: Floats, classes: NDArray[np.int64], weights: Floats) -> Floats:
+        """The log densities of values that were learned, each without itself in its class."""
+        if not isinstance(normals := self.distribution(), Normals):
+            return np.zeros((len(values), len(self.table)))
+        before, means, squares = self.table[classes].T
+        rest = np.where(before - weights > 1e-9 * before, before - weights, 0)
+        steps = (values - means) * np.divide(weights, rest, out=np.zeros_like(rest), where=rest > 0)
+        left = squares - before * (values - means) * steps
+        own = self._normals(rest, means - steps, np.where(left > 1e-9 * squares, left, 0))
+        scores = normals.log_densities(values[:, None])
+        scores[np.arange(len(values)), classes] = own.log_densities(values)
+        return scores

@@ -1,34 +1,55 @@
 """What a model has learned: counts, with the labels of their classes."""
 
-from collections.abc import Container
-from typing import Any
+from collections.abc import Container, Mapping
+from typing import Any, NamedTuple
 
+from ._calibration import Calibration
 from ._labels import Classes, Label
 from ._schema import Schema
 from ._targets import Targets
 
 
+class Adjustments(NamedTuple):
+    """What ``calibrate`` and ``tune`` found. It outlasts further learning."""
+
+    calibration: Calibration | None = None
+    #: Added to the scores of the classes that it names.
+    offsets: Mapping[Label, float] = {}
+    tuning: dict[str, list[Any]] | None = None
+
+
+_NO_ADJUSTMENTS = Adjustments()
+
+
 class Learned:
     """The classes never change. The counts change only through `add` and `subtract`."""
 
-    __slots__ = ("classes", "counts", "schema")
+    __slots__ = ("adjustments", "classes", "counts", "schema")
 
-    def __init__(self, schema: Schema, classes: Classes, counts: Any) -> None:
+    def __init__(
+        self,
+        schema: Schema,
+        classes: Classes,
+        counts: Any,
+        adjustments: Adjustments = _NO_ADJUSTMENTS,
+    ) -> None:
+        self.adjustments = adjustments
         self.schema = schema
         self.classes = classes
         self.counts = counts
 
     def copy(self) -> "Learned":
-        return Learned(self.schema, self.classes, self.counts.copy())
+        return Learned(self.schema, self.classes, self.counts.copy(), self.adjustments)
 
     def with_classes(self, classes: Classes) -> "Learned":
         """The same counts among other classes, which leave out only empty ones."""
         if classes is self.classes:
             return self
         if classes.labels == self.classes.labels:
-            return Learned(self.schema, classes, self.counts.copy())
+            return Learned(self.schema, classes, self.counts.copy(), self.adjustments)
         places = [classes.places.get(label) for label in self.classes.labels]
-        return Learned(self.schema, classes, self.counts.with_classes(places, len(classes)))
+        counts = self.counts.with_classes(places, len(classes))
+        return Learned(self.schema, classes, counts, self.adjustments)
 
     def add(self, other: "Learned") -> "Learned":
         """Add in place and return itself or, if there are new classes, return a new object."""

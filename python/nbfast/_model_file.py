@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _archive, _checks
+from ._calibration import MAX_OFFSET, Calibration, Temperature
 from ._decision import LiveOptions
 from ._errors import ModelFileError
 from ._file_arrays import Arrays, require
 from ._labels import Classes, Label, as_label
-from ._learned import Learned
+from ._learned import Adjustments, Learned
 from ._limits import MAX_SCALE, MIN_SCALE
 from ._table_counts import TableCounts
 from ._table_schema import KINDS, ColumnSpec, TableSchema
@@ -62,15 +63,14 @@ def from_bytes(data: bytes, tokenizers: Tokenizers) -> tuple[Learned, Params]:
 def _to_arrays(learned: Learned, live: LiveOptions) -> dict[str, NDArray[Any]]:
     options: Params = live._asdict()
     del options["n_jobs"]  # it belongs to the machine
-    for name, value in options.items():
-        if isinstance(value, dict):  # JSON's keys can only be strings
-            options[name] = sorted(value.items(), key=repr)
+    options = {name: _as_pairs(value) for name, value in options.items()}
     header = {
         "format": "nbfast",
         "version": FORMAT_VERSION,
         "tokenizer_version": TOKENIZER_VERSION,
         "classes": learned.classes.labels,
         "options": options,
+        **_describe_adjustments(learned.adjustments),
     }
     if isinstance(schema := learned.schema, TableSchema):
         header.update(
@@ -89,6 +89,40 @@ def _to_arrays(learned: Learned, live: LiveOptions) -> dict[str, NDArray[Any]]:
     for name, array in sorted(learned.counts.to_arrays().items()):
         arrays[name] = array[:0] if name.endswith("fractions") and not array.any() else array
     return arrays
+
+
+def _as_pairs(value: object) -> object:
+    """JSON's keys can only be strings."""
+    return sorted(value.items(), key=repr) if isinstance(value, dict) else value
+
+
+def _from_pairs(value: Any) -> Any:
+    return {_label(label): number for label, number in value} if isinstance(value, list) else value
+
+
+def _describe_adjustments(adjustments: Adjustments) -> Params:
+    calibration, offsets, tuning = adjustments
+    described = {"offsets": offsets and _as_pairs(offsets), "tuning": tuning and [*tuning.items()]}
+    if calibration:
+        temperature, priors = calibration
+        described["calibration"] = temperature._asdict() | {"priors": _as_pairs(priors)}
+    return {name: value for name, value in described.items() if value}
+
+
+def _adjustments(header: Any, params: Params) -> Adjustments:
+    calibration, tuning = None, None
+    if "calibration" in header:
+        numbers = {**header["calibration"]}
+        priors = LiveOptions.check(params | {"priors": _from_pairs(numbers.pop("priors"))}).priors
+        calibration = Calibration(Temperature(**numbers).checked(), priors)
+    if "tuning" in header:
+        tuning = {str(name): list(values) for name, values in header["tuning"]}
+        tuning["ngram_range"] = list(map(tuple, tuning["ngram_range"]))
+    offsets = {
+        label: _checks.number("an offset", offset, -MAX_OFFSET, MAX_OFFSET)
+        for label, offset in _from_pairs(header.get("offsets", [])).items()
+    }
+    return Adjustments(calibration, offsets, tuning)
 
 
 def _describe_text(schema: TextSchema) -> Params:
@@ -112,13 +146,15 @@ def _read(file: IO[bytes], name: str, tokenizers: Tokenizers) -> tuple[Learned, 
         labels = [_label(label) for label in header["classes"]]
         classes = Classes(labels)
         require(labels and list(classes.labels) == labels, "its classes are not in order")
+        adjustments = _adjustments(header, params)
         if header["model"] == "table":
             require(not other_options, "its options are wrong")
-            return _read_table(reader, header, classes, tokenizers), params
+            table, all_counts = _read_table(reader, header, classes, tokenizers)
+            return Learned(table, classes, all_counts, adjustments), params
         require(header["model"] == "text", "it holds an unknown kind of model")
         schema = _text_schema(other_options, tokenizers.get(None))
         counts = Arrays(reader, "", len(classes)).features(schema.frequencies)
-        return Learned(schema, classes, counts), params | schema.options._asdict()
+        return Learned(schema, classes, counts, adjustments), params | schema.options._asdict()
     except ModelFileError:
         raise
     # What zipfile, NumPy and JSON raise on bad data, and the code above on a header of odd shape.
@@ -152,8 +188,7 @@ def _live_params(options: Any) -> tuple[Params, Params]:
     others: Params = {**options, "n_jobs": None}
     params = {name: others.pop(name) for name in LiveOptions._fields}
     for name in ("priors", "class_weight"):
-        if isinstance(params[name], list):
-            params[name] = {_label(label): number for label, number in params[name]}
+        params[name] = _from_pairs(params[name])
     if params["costs"] is not None:
         params["costs"] = {tuple(map(_label, pair)): cost for pair, cost in params["costs"]}
     LiveOptions.check(params)
@@ -183,7 +218,7 @@ def _columns(described: list[Params], tokenizers: Tokenizers) -> dict[Any, Colum
 
 def _read_table(
     reader: _archive.Reader, header: Any, classes: Classes, tokenizers: Tokenizers
-) -> Learned:
+) -> tuple[TableSchema, TableCounts]:
     given, columns = (_columns(header[key], tokenizers) for key in ("given", "columns"))
     schema = TableSchema(given, columns, _checks.flag("by_place", header["by_place"]))
     require(schema.used, "it uses no column")
@@ -195,4 +230,4 @@ def _read_table(
         else:
             counts[name] = arrays.moments() if spec.kind == "gaussian" else arrays.histogram()
     totals = Arrays(reader, "", len(classes)).features(frequencies=False)
-    return Learned(schema, classes, TableCounts(totals, counts))
+    return schema, TableCounts(totals, counts)

@@ -4,7 +4,7 @@ Classes are numbers here, and options have been checked. ``n_jobs=None`` is all 
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeAlias, final
+from typing import Any, Literal, Self, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ __all__ = [
     "Analyzer",
     "ArrowReader",
     "Cells",
+    "Corpus",
     "Counts",
     "Documents",
     "Idf",
@@ -27,6 +28,8 @@ __all__ = [
 # The least and most documents that a feature may be in, the most features to keep, and whether
 # those are the ones in most documents rather than with most occurrences. None keeps all.
 _Pruning: TypeAlias = tuple[tuple[int, int] | None, int | None, bool] | None
+# The variant, alpha, the pruning, and what each class's counts are multiplied by.
+_Recipe: TypeAlias = tuple[str, float, _Pruning, list[float] | None]
 # Given a value that is not text and its row, raises unless the value stands for a missing one.
 _CheckMissing: TypeAlias = Callable[[object, int], None]
 
@@ -72,7 +75,18 @@ class Cells:
     def find(self, text: bool) -> int | None:
         """The first row that has a text or, if not ``text``, a finite number."""
 
-    def texts(self) -> list[str | bytes | None]: ...
+    def values(self, rows: list[int]) -> list[Any]:
+        """Texts, finite numbers and None."""
+
+    def categories(self) -> list[bytes | None]:
+        """The feature that a categorical column counts each cell as."""
+
+@final
+class Corpus:
+    """Texts that are tokenized already."""
+
+    def unigrams(self) -> Corpus:
+        """Of a corpus of word 1-grams and 2-grams, just the former."""
 
 @final
 class Analyzer:
@@ -82,9 +96,10 @@ class Analyzer:
     def features(self, text: str | bytes) -> list[str]:
         """The features of one text in order, before any hashing."""
 
+    def corpus(self, documents: Documents, n_jobs: int | None) -> Corpus: ...
     def count(
         self,
-        documents: Documents,
+        documents: Documents | Corpus,
         codes: NDArray[np.uint32],
         places: list[int],
         class_count: int,
@@ -122,16 +137,24 @@ class Counts:
 
     def idf(self, pruning: _Pruning) -> Idf: ...
     def scorer(
-        self,
-        analyzer: Analyzer,
-        variant: str,
-        alpha: float,
-        pruning: _Pruning,
-        class_scales: list[float] | None,
-        priors: list[float] | None,
-        n_jobs: int | None,
+        self, analyzer: Analyzer, recipe: _Recipe, priors: list[float] | None, n_jobs: int | None
     ) -> Scorer:
         """Derive weights. ``priors`` need not sum to 1, and None adds no prior."""
+
+    def left_out(
+        self,
+        analyzer: Analyzer,
+        recipe: _Recipe,
+        alphas: list[float],
+        corpus: Corpus,
+        learned: tuple[NDArray[Any], ...],
+        n_jobs: int | None,
+    ) -> NDArray[np.float64]:
+        """Score each text in ``learned``, which are `Copies`, as if it had not been counted.
+
+        Its row is its number of known features, then for each of up to 8 ``alphas`` the
+        log-likelihood of each class, up to a shared term. The vocabulary's size and the IDF stay.
+        """
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """The arrays that ``docs/model-file.md`` lists: 64 bits wide, but for the bytes."""
@@ -143,6 +166,9 @@ class Counts:
 class Scorer:
     """Scores with the counts as they were when it was made. Any thread may use it."""
 
+    def calibrated(self, temperature: tuple[float, ...], shift: list[float]) -> Self:
+        """One whose scores are ``joint / temperature + shift``. An empty shift is none."""
+
     def predict_one(self, text: str | bytes) -> int: ...
     def predict(self, documents: Documents) -> NDArray[np.uint32]: ...
     def score(
@@ -151,6 +177,11 @@ class Scorer:
         output: Literal["joint", "log_probability", "probability"],
         out: NDArray[np.float64],
     ) -> None: ...
+    def rank(self, documents: Documents, out: NDArray[np.float64]) -> None:
+        """Fill each row with its coverage, then its likeliest classes and their probabilities."""
+
+    def contributions(self, text: str | bytes, first: int, second: int) -> list[float | None]:
+        """For each feature in order, its uncalibrated log-odds between two classes, if known."""
 
 def count_table(
     cells: list[Cells],
@@ -174,5 +205,10 @@ class TableScorer:
     """
 
     def __new__(cls, terms: list[Any], priors: list[float], n_jobs: int | None) -> TableScorer: ...
+    def calibrated(self, temperature: tuple[float, ...], shift: list[float]) -> Self: ...
+    def contributions(self, cells: list[Cells], first: int, second: int) -> list[list[Any]]:
+        """Of the first row, by column. A cell that is not a text is one feature."""
+
     def predict(self, cells: list[Cells]) -> NDArray[np.uint32]: ...
     def score(self, cells: list[Cells], output: str, out: NDArray[np.float64]) -> None: ...
+    def rank(self, cells: list[Cells], out: NDArray[np.float64]) -> None: ...

@@ -35,7 +35,8 @@ class OneColumn:
             )
         self._name, self._live = name, live
         self._counts = alone = TableCounts(counts.totals, {name: counts.columns[name]})
-        self._learned = Learned(TableSchema({}, {name: columns[name]}), learned.classes, alone)
+        schema = TableSchema({}, {name: columns[name]})
+        self._learned = Learned(schema, learned.classes, alone, learned.adjustments)
         self.classes = learned.classes
         _, priors = live.scales_and_priors(self.classes, counts.class_weights())
         self.priors: NDArray[np.float64] = np.array(priors) / sum(priors)
@@ -44,27 +45,28 @@ class OneColumn:
         return self._counts.distribution(self._name, self._live.alpha)
 
     def regions(self) -> list[Region]:
-        cuts, winners = self._boundaries(self._live)
+        cuts, winners = self._boundaries(Predictor(self._learned, self._live))
         edges, labels = [-np.inf, *cuts.tolist(), np.inf], self.classes.labels
         return [(edges[at], edges[at + 1], labels[winner]) for at, winner in enumerate(winners)]
 
     def bayes_error(self) -> float:
         live = self._live._replace(costs=None)
+        plain = Learned(self._learned.schema, self.classes, self._counts)
+        predictor = Predictor(plain, live)
         if self.kind == "categorical":
             # With no value seen, the missing one stands for all.
             values = self._counts.columns[self._name].features(None) or [None]
-            predictor, step = Predictor(self._learned, live), 1 + 10**6 // len(self.classes)
+            step = 1 + 10**6 // len(self.classes)
             parts = ({self._name: values[at : at + step]} for at in range(0, len(values), step))
             right = sum(np.exp(predictor.scores(part, "joint").max(axis=1)).sum() for part in parts)
         else:
-            cuts, winners = self._boundaries(live)
+            cuts, winners = self._boundaries(predictor)
             shares = np.diff(self.distribution().cdf(np.r_[-np.inf, cuts, np.inf]), axis=0)
             right = (self.priors[winners] * shares[np.arange(len(winners)), winners]).sum()
         return max(0.0, float(1 - right))
 
-    def _boundaries(self, live: LiveOptions) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    def _boundaries(self, predictor: Predictor) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         """Where the decision changes, and the decision before, between and after those points."""
-        predictor = Predictor(self._learned, live)
         points = self.distribution().landmarks()
         decisions = predictor.decide({self._name: points})
         while True:

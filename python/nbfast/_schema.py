@@ -1,13 +1,29 @@
 """What differs between kinds of model: how rows are read, counted, scored and stored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import Any, Protocol, Self
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._decision import LiveOptions
+from ._sample import Copies, Sample
+from ._top_features import FeatureCounts
+
+#: Gives the rows at some places in a batch, as Python values.
+Take: TypeAlias = Callable[[list[int]], list[Any]]
+
+
+class LeftOut(NamedTuple):
+    """Rows that were each scored without their own counts."""
+
+    #: By row and class: the log-likelihood, up to a term that the classes share.
+    scores: NDArray[np.float64]
+    #: By row: its known features and cells.
+    known: NDArray[np.float64]
+    #: What was left out, in the order of the rows.
+    copies: Copies
 
 
 class Rows(Protocol):
@@ -29,6 +45,8 @@ class Schema(ABC):
     needs_idf = False
     #: Whether its counts can be subtracted. If not, a model adds to a copy, as it has no undo.
     can_subtract = False
+    #: Whether the scores have a prior even if ``priors`` is None.
+    has_prior = True
     #: A shortcut to the counts of one row, given the row, its class and the number of classes.
     count_one: Callable[[Any, int, int], Any] | None = None
 
@@ -80,9 +98,28 @@ class Schema(ABC):
 
     @abstractmethod
     def scorer(
-        self, counts: Any, live: LiveOptions, scales: list[float] | None, priors: list[float]
+        self, counts: Any, live: LiveOptions, scales: list[float] | None, priors: Any
     ) -> Any:
-        """Something with the engine scorer's ``predict`` and ``score``, for batches."""
+        """An engine scorer for its batches."""
+
+    @abstractmethod
+    def read_to_sample(self, rows: Any) -> tuple[Take, list[list[Any]]]:
+        """Like `read`: a way to take some rows of the next batch, and each column of its texts."""
+
+    @abstractmethod
+    def left_out(
+        self, counts: Any, sample: Sample, live: LiveOptions, scales: list[float] | None
+    ) -> LeftOut: ...
+
+    @abstractmethod
+    def contributions(
+        self, scorer: Any, x: Any, first: int, second: int
+    ) -> list[tuple[str, float]]:
+        """Each time a known feature comes in one row: its name and log-odds between two classes."""
+
+    @abstractmethod
+    def feature_counts(self, counts: Any, live: LiveOptions) -> Iterable[FeatureCounts]:
+        """The counts of each column, by named feature."""
 
     def decider(self, scorer: Any) -> Callable[[str], int] | None:
         """A shortcut from one string to the number of its likeliest class."""

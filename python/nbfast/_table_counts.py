@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from ._density import Histogram, Steps
+from ._density import Floats, Histogram, Steps
 from ._gaussian import Moments, Normals
 from ._tables import Name, naming_column
+from ._top_features import FeatureCounts, of_ranges
 
 if TYPE_CHECKING:
     from ._native import Counts
@@ -47,8 +49,24 @@ class TableCounts:
         if isinstance(counts := self.columns[name], Moments):
             return counts.distribution()
         assert isinstance(counts, Histogram)
-        mean_weight = sum(self.class_weights()) / max(1, sum(self.class_documents()))
-        return counts.distribution(alpha, mean_weight)
+        return counts.distribution(alpha, self._mean_weight())
+
+    def _mean_weight(self) -> float:
+        return sum(self.class_weights()) / max(1, sum(self.class_documents()))
+
+    def left_out(
+        self, name: Name, alpha: float, values: Floats, classes: NDArray[np.int64], weights: Floats
+    ) -> Floats:
+        """The log-likelihoods of values that a numeric column has learned, each without itself."""
+        if isinstance(counts := self.columns[name], Moments):
+            return counts.left_out(values, classes, weights)
+        assert isinstance(counts, Histogram)
+        return counts.left_out(alpha, self._mean_weight(), values, classes, weights)
+
+    def ranges(self, name: Name, alpha: float) -> FeatureCounts:
+        """A numeric column's counts in a few ranges."""
+        rows = np.array(self.class_weights()) / self._mean_weight()
+        return of_ranges(name, self.distribution(name, alpha), rows)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         arrays = self.totals.to_arrays()

@@ -1,6 +1,6 @@
 """How the columns of a table are read, counted and scored."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -12,14 +12,20 @@ from ._decision import LiveOptions
 from ._density import Histogram
 from ._gaussian import Moments
 from ._infer import infer_kind
-from ._schema import Schema
+from ._normalize import as_str
+from ._sample import Sample
+from ._schema import LeftOut, Schema, Take
 from ._table_counts import TableCounts
 from ._tables import Name, Table, naming_column
 from ._text_options import DEFAULT_OPTIONS
 from ._text_schema import TextSchema
+from ._top_features import FeatureCounts, readable
 
 if TYPE_CHECKING:
     from ._native import Cells, TableScorer
+
+#: For documents that are one category each.
+_CATEGORIES = DEFAULT_OPTIONS._replace(tokenizer=str.split)
 
 KINDS = ("gaussian", "density", "categorical", "text", "ignore")
 
@@ -123,7 +129,7 @@ class TableSchema(Schema):
             if spec.text and spec.text.tokenize:
                 tokens = [
                     None if text is None else spec.text.document(text, row)
-                    for row, text in enumerate(cells.texts(), first_row)
+                    for row, text in enumerate(cells.values(list(range(len(cells)))), first_row)
                 ]
                 batch[place] = _backend.engine.Cells(tokens, first_row, as_cell)
         return batch
@@ -194,3 +200,68 @@ class TableSchema(Schema):
                     (spec.kind, spec.text.scorer(counts.columns[name].copy(), own, scales, None))
                 )
         return _backend.engine.TableScorer(terms, priors, live.n_jobs)
+
+    def read_to_sample(self, rows: Table) -> tuple[Take, list[list[Any]]]:
+        batch = self.read(rows)
+
+        def take(places: list[int]) -> list[Any]:
+            return list(zip(*(cells.values(places) for cells in batch), strict=True))
+
+        pairs = zip(batch, self.used.values(), strict=False)
+        texts = [cells for cells, spec in pairs if spec.kind == "text"]
+        return take, [cells.values(list(range(len(cells)))) for cells in texts]
+
+    def left_out(
+        self, counts: TableCounts, sample: Sample, live: LiveOptions, scales: list[float] | None
+    ) -> LeftOut:
+        size, texts = len(sample.rows), 0
+        scores, known = np.zeros((size, len(counts.class_weights()))), np.zeros(size)
+        columns = zip(*sample.rows, strict=True)
+        for (name, spec), column in zip(self.used.items(), columns, strict=True):
+            (rows,) = np.nonzero([value is not None for value in column])
+            values, texts = [column[row] for row in rows.tolist()], texts + (spec.kind == "text")
+            if not values:
+                continue
+            if spec.text is None:
+                labelled = np.array(values, float), sample.classes[rows], sample.weights[rows]
+                scores[rows] += counts.left_out(name, live.alpha, *labelled)
+                known[rows] += 1
+                continue
+            if spec.kind == "text":
+                schema, (copies, places) = spec.text, sample.copies(texts - 1, rows)
+            else:
+                schema, (copies, places) = TextSchema(_CATEGORIES), sample.singly(rows)
+                categories = _backend.engine.Cells(values, 0, as_cell).categories()
+                values = [b"%s\xff" % category for category in categories]
+            corpus, alphas = schema.corpus(values, live.n_jobs), [spec.alpha or live.alpha]
+            with naming_column(name):
+                terms, found = schema.without(
+                    counts.columns[name], corpus, copies, alphas, scales, live.n_jobs
+                )
+            scores[rows] += terms[places, 0]
+            known[rows] += found[places]
+        return LeftOut(scores, known, sample.singly(np.arange(size))[0])
+
+    def contributions(
+        self, scorer: "TableScorer", x: Any, first: int, second: int
+    ) -> list[tuple[str, float]]:
+        batch, found = self.read(self.open([x])), []
+        by_column = zip(batch, scorer.contributions(batch, first, second), strict=True)
+        for (name, spec), (cells, terms) in zip(self.used.items(), by_column, strict=True):
+            if (value := cells.values([0])[0]) is None:
+                continue
+            if spec.text and spec.kind == "text":
+                features = spec.text.analyzer.features(value)
+            else:
+                features = [readable(as_str(cells.categories()[0] or b""))]
+            pairs = zip(features, terms, strict=True)
+            found += [(f"{name}: {feature}", odds) for feature, odds in pairs if odds is not None]
+        return found
+
+    def feature_counts(self, counts: TableCounts, live: LiveOptions) -> Iterator[FeatureCounts]:
+        for name, spec in self.used.items():
+            with naming_column(name):
+                if spec.text:
+                    yield from spec.text.feature_counts(counts.columns[name], live, f"{name}: ")
+                else:
+                    yield counts.ranges(name, live.alpha)

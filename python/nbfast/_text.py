@@ -127,6 +127,13 @@ class TextClassifier(Classifier):
             self._commit(delta, subtract=True)
         return self
 
+    @property
+    def tuning_(self) -> dict[str, list[Any]]:
+        """What `nbfast.tune` tried, as a dict of columns: its choice, then the rest by score."""
+        if (table := self._learned().adjustments.tuning) is None:
+            raise AttributeError("only a model that nbfast.tune returned has tuning_")
+        return {name: list(values) for name, values in table.items()}
+
     def tokenize(self, text: str | bytes | None) -> list[str]:
         """Return the features of one text, in order. This needs no fit.
 
@@ -141,7 +148,6 @@ class TextClassifier(Classifier):
         """Return the features that the model uses, sorted."""
         learned = self._snapshot()
         assert isinstance(learned.schema, TextSchema)
-        if learned.schema.options.n_features is not None:
-            raise ValueError("a model with n_features keeps hash buckets, and no feature names")
+        learned.schema.check_named()
         features = learned.counts.features(learned.schema.pruning(learned.counts))
         return np.array(features, dtype=object)

@@ -10,15 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _backend
-from ._columns import Column, check_missing, column
+from ._columns import BATCH_ROWS, Column, check_missing, column
 from ._decision import LiveOptions
 from ._limits import MAX_COUNT
 from ._normalize import as_str, encode, normalize
-from ._schema import Schema
+from ._sample import Copies, Sample
+from ._schema import LeftOut, Schema, Take
 from ._text_options import AnalyzerOptions, TextOptions
+from ._top_features import FeatureCounts, of_features
 
 if TYPE_CHECKING:
-    from ._native import Analyzer, Counts, Documents, Idf, Scorer, _Pruning
+    from ._native import Analyzer, Corpus, Counts, Documents, Idf, Scorer, _Pruning, _Recipe
 
 _ONE_CODE = np.zeros(1, np.uint32)
 
@@ -49,6 +51,7 @@ class TextSchema(Schema):
         # Bernoulli sees only whether a feature is present, however that is weighted.
         weighting = "binary" if options.variant == "bernoulli" else options.weighting
         self.needs_idf = weighting == "tfidf"
+        self.has_prior = options.variant != "complement"
         self._limits_frequency = repr((options.min_df, options.max_df)) != "(1, 1.0)"
         self._ranks_by_frequency = options.weighting == "binary" and bool(options.max_features)
         self.frequencies = self.needs_idf or self._limits_frequency or self._ranks_by_frequency
@@ -120,7 +123,7 @@ class TextSchema(Schema):
 
     def count(
         self,
-        batch: "Documents",
+        batch: "Documents | Corpus",
         codes: NDArray[np.uint32],
         places: list[int],
         class_count: int,
@@ -153,6 +156,9 @@ class TextSchema(Schema):
             frequency = min(math.ceil(least), MAX_COUNT - 1), min(math.floor(most), MAX_COUNT - 1)
         return frequency, options.max_features, self._ranks_by_frequency
 
+    def _recipe(self, counts: "Counts", alpha: float, scales: list[float] | None) -> "_Recipe":
+        return self.options.variant, alpha, self.pruning(counts), scales
+
     def scorer(
         self,
         counts: "Counts",
@@ -160,17 +166,63 @@ class TextSchema(Schema):
         scales: list[float] | None,
         priors: list[float] | None,
     ) -> "Scorer":
-        variant = self.options.variant
-        no_prior = variant == "complement" and live.priors is None
-        return counts.scorer(
-            self.analyzer,
-            variant,
-            live.alpha,
-            self.pruning(counts),
-            scales,
-            None if no_prior else priors,
-            live.n_jobs,
-        )
+        recipe = self._recipe(counts, live.alpha, scales)
+        return counts.scorer(self.analyzer, recipe, priors, live.n_jobs)
+
+    def read_to_sample(self, rows: Column) -> tuple[Take, list[list[Any]]]:
+        first_row, texts = rows.position, rows.texts(BATCH_ROWS)
+        _backend.engine.Documents(texts, first_row, check_missing)  # refuses what is not text
+        if set(map(type, texts)) != {str}:  # NaN is not equal to itself
+            texts = [text if isinstance(text, str | bytes) else "" for text in texts]
+        return lambda places: [texts[at] for at in places], [texts]
+
+    def documents(self, texts: list[Any], rows: Iterable[int]) -> list[Any]:
+        """Texts as the engine takes them. ``rows`` are their numbers in X."""
+        return list(map(self.document, texts, rows)) if self.tokenize else texts
+
+    def corpus(self, documents: list[Any], n_jobs: int | None) -> "Corpus":
+        return self.analyzer.corpus(_backend.engine.Documents(documents, 0, check_missing), n_jobs)
+
+    def without(
+        self,
+        counts: "Counts",
+        corpus: "Corpus",
+        copies: Copies,
+        alphas: list[float],
+        scales: list[float] | None,
+        n_jobs: int | None,
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """For each text, without its ``copies``: its log-likelihoods by alpha and class, and its
+        number of known features.
+        """
+        recipe = self._recipe(counts, alphas[0], scales)
+        out = counts.left_out(self.analyzer, recipe, alphas, corpus, copies, n_jobs)
+        return out[:, 1:].reshape(len(out), len(alphas), -1), out[:, 0]
+
+    def left_out(
+        self, counts: "Counts", sample: Sample, live: LiveOptions, scales: list[float] | None
+    ) -> LeftOut:
+        copies, _ = sample.copies(0, np.arange(len(sample.rows)))
+        corpus = self.corpus(self.documents(sample.rows, sample.positions.tolist()), live.n_jobs)
+        scores, known = self.without(counts, corpus, copies, [live.alpha], scales, live.n_jobs)
+        return LeftOut(scores[:, 0], known, copies)
+
+    def contributions(
+        self, scorer: "Scorer", x: Any, first: int, second: int
+    ) -> list[tuple[str, float]]:
+        document = self.document(x)
+        found = self.analyzer.features(document), scorer.contributions(document, first, second)
+        return [(name, odds) for name, odds in zip(*found, strict=True) if odds is not None]
+
+    def check_named(self) -> None:
+        if self.options.n_features is not None:
+            raise ValueError("a model with n_features keeps hash buckets, and no feature names")
+
+    def feature_counts(
+        self, counts: "Counts", live: LiveOptions, prefix: str = ""
+    ) -> list[FeatureCounts]:
+        self.check_named()
+        return [of_features(counts, self.pruning(counts), prefix)]
 
     def finish_fit(self, counts: "Counts") -> None:
         counts.shrink_to_fit()

@@ -1,9 +1,14 @@
 """Pictures of a model. Each function takes ``ax=`` and returns the Matplotlib axes."""
 
+from typing import Any
+
 import numpy as np
 
+from . import _checks
+from ._classifier import Classifier
 from ._table import NUMERIC, TableClassifier
 from ._tables import Name
+from ._targets import Targets
 
 try:
     from matplotlib import pyplot
@@ -11,7 +16,9 @@ try:
 except ImportError as error:
     raise ImportError("nbfast.plot needs Matplotlib; install nbfast's 'plot' extra") from error
 
-__all__ = ["decision_regions"]
+__all__ = ["decision_regions", "reliability", "top_features"]
+
+_MAX_BARS = 1000
 
 
 def decision_regions(model: TableClassifier, column: Name, *, ax: Axes | None = None) -> Axes:
@@ -44,4 +51,69 @@ def decision_regions(model: TableClassifier, column: Name, *, ax: Axes | None = 
     for text in (*legend.get_texts(), ax.set_xlabel(str(column))):
         text.set_parse_math(False)
     ax.set(xlim=(low, high), ylim=(0, None), ylabel="prior × density")
+    return ax
+
+
+def top_features(
+    model: Classifier, n: int = 10, *, labels: Any = None, ax: Axes | None = None
+) -> Axes:
+    """Draw a bar for each of the `top_features` of each class, or of those in ``labels``."""
+    found = model.top_features(n)
+    if labels is not None:
+        classes = model._learned().classes
+        wanted = (classes.labels[classes.place(label, "labels")] for label in labels)
+        found = {label: found[label] for label in wanted}
+    names = [name for features in found.values() for name, _ in features]
+    if len(names) > _MAX_BARS:
+        raise ValueError(
+            f"{len(names)} bars are over the limit of {_MAX_BARS}; lower n, or choose labels="
+        )
+    size = 6.4, 1.2 + 0.2 * max(len(names), len(found))
+    ax = ax or pyplot.subplots(figsize=size, layout="constrained")[1]
+    ends = np.cumsum([len(features) for features in found.values()])
+    bars = [
+        ax.barh(range(end - len(features), end), [odds for _, odds in features])
+        for end, features in zip(ends, found.values(), strict=True)
+    ]
+    ax.set_yticks(range(len(names)), names, parse_math=False)
+    # Colours repeat after ten classes, so each class is named beside its bars.
+    for label, group in zip(found, bars, strict=True):
+        if len(group):
+            middle = (group[0].get_y() + group[-1].get_y() + group[-1].get_height()) / 2
+            place: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "va": "center"}
+            ax.text(
+                1.02, middle, str(label), color=group[0].get_facecolor(), parse_math=False, **place
+            )
+    ax.set(ylim=(max(len(names), 1) - 0.4, -0.6), xlabel="log-odds for the class")
+    return ax
+
+
+def reliability(
+    model: Classifier, X: Any, y: Any, *, bins: int = 15, ax: Axes | None = None
+) -> Axes:
+    """Draw how often the model is right against its confidence, on rows that it has not learned.
+
+    A calibrated model lies on the diagonal. A point's area shows its share of the rows, and the
+    legend gives the calibration error: the mean distance from the diagonal.
+    """
+    bins, predictor = _checks.integer("bins", bins, 1, 1000), model._predictor()
+    rows = predictor.schema.open(X)
+    targets = Targets(rows.length, y, None, predictor.classes)
+    _, guesses, confidences = predictor.ranks(rows, 0).T
+    right = guesses == predictor.truths(targets, len(guesses))[0]
+    targets.finish()
+    if not len(right):
+        raise ValueError("X has no rows to draw")
+    places = np.minimum((confidences * bins).astype(np.intp), bins - 1)
+    sizes, claimed, earned = (np.bincount(places, each) for each in (None, confidences, right))
+    error = np.abs(claimed - earned).sum() / len(right)
+    sizes, claimed, earned = (each[sizes > 0] for each in (sizes, claimed, earned))
+
+    ax = ax or pyplot.subplots(figsize=(4.8, 4.8), layout="constrained")[1]
+    ax.plot([0, 1], [0, 1], color="0.6", linestyle=":")
+    (line,) = ax.plot(claimed / sizes, earned / sizes, label=f"calibration error {error:.3f}")
+    areas = 8 + 400 * sizes / len(right)
+    ax.scatter(claimed / sizes, earned / sizes, areas, color=line.get_color(), clip_on=False)
+    ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="confidence", ylabel="share that is right")
+    ax.legend(loc="upper left")
     return ax

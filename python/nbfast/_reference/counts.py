@@ -13,12 +13,11 @@ from numpy.typing import NDArray
 from .._normalize import encode
 from .._text_options import AnalyzerOptions
 from . import text
+from .left_out import NOT_COUNTED, Corpus, left_out
 from .scorer import ONE, Scorer
 
 if TYPE_CHECKING:
-    from .._native import _Pruning
-
-_NOT_COUNTED = "the model has not learned these rows, with these labels and weights"
+    from .._native import _Pruning, _Recipe
 
 
 class Tallies(NamedTuple):
@@ -36,9 +35,13 @@ class Analyzer:
     def features(self, document: str | bytes) -> list[str]:
         return text.features(document, self.options)
 
-    def bag(self, document: str | bytes) -> Counter[str]:
+    def counted(self, document: str | bytes) -> list[str]:
+        """The features, or their buckets."""
         features, buckets = self.features(document), self.options.n_features
-        return Counter(text.bucket(f, buckets) for f in features) if buckets else Counter(features)
+        return [text.bucket(feature, buckets) for feature in features] if buckets else features
+
+    def corpus(self, documents: list[str | bytes], n_jobs: int | None) -> Corpus:
+        return Corpus(map(self.counted, documents))
 
     def values(self, bag: Mapping[str, int], idf: Mapping[str, float] | None) -> dict[str, float]:
         """What each feature is worth in a document."""
@@ -57,7 +60,7 @@ class Analyzer:
 
     def count(
         self,
-        documents: list[str | bytes],
+        documents: list[str | bytes] | Corpus,
         codes: NDArray[np.uint32],
         places: list[int],
         class_count: int,
@@ -66,8 +69,9 @@ class Analyzer:
         n_jobs: int | None,
     ) -> "Counts":
         tallies = Tallies(Counter(), Counter(), Counter(), Counter(), Counter())
-        for row, document in enumerate(documents):
-            label, bag = places[codes[row]], self.bag(document)
+        corpus = documents if isinstance(documents, Corpus) else map(self.counted, documents)
+        for row, features in enumerate(corpus):
+            label, bag = places[codes[row]], Counter(features)
             weight = 1.0 if weights is None else float(weights[row])
             unit = int(weight * ONE)
             tallies.documents[label] += 1
@@ -112,7 +116,7 @@ class Counts:
             and classes_with <= frequencies <= rest.occurrences
             and frequencies.keys() == rest.occurrences.keys()
         ):
-            raise ValueError(_NOT_COUNTED)
+            raise ValueError(NOT_COUNTED)
         self.tallies = rest
 
     def shrink_to_fit(self) -> None:
@@ -148,26 +152,19 @@ class Counts:
         }
 
     def scorer(
-        self,
-        analyzer: Analyzer,
-        variant: str,
-        alpha: float,
-        pruning: "_Pruning",
-        class_scales: list[float] | None,
-        priors: list[float] | None,
-        n_jobs: int | None,
+        self, analyzer: Analyzer, recipe: "_Recipe", priors: list[float] | None, n_jobs: int | None
     ) -> Scorer:
+        variant, alpha, pruning, scales = recipe
         vocabulary = set(self.features(pruning))
         idf = self.idf(pruning) if analyzer.options.weighting == "tfidf" else None
-
-        def values(bag: Mapping[str, int]) -> dict[str, float]:
-            return analyzer.values({f: n for f, n in bag.items() if f in vocabulary}, idf)
-
-        scales = class_scales or [1.0] * self.class_count
         cells, weights = self.tallies.cells, self.tallies.weights
+        tallies = Scorer.tally(cells, vocabulary, self.class_count)
+        scales = scales or [1.0] * self.class_count
         return Scorer(
-            analyzer.bag, values, vocabulary, cells, weights, scales, variant, alpha, priors
+            analyzer, idf, vocabulary, cells, tallies, weights, scales, variant, alpha, priors
         )
+
+    left_out = left_out
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         tallies, features = self.tallies, self.features(None)

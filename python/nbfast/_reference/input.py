@@ -1,6 +1,7 @@
 """Texts and labels from Python objects."""
 
 import math
+import struct
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._cells import as_cell
+from .._normalize import as_str, encode
 
 MAX_DOCUMENT_LENGTH = 2**30
 
@@ -37,12 +39,26 @@ class Cells(list[Any]):
             cell = convert(value, row)
             self.append(None if isinstance(cell, float) and not math.isfinite(cell) else cell)
 
-    def texts(self) -> list[Any]:
-        return self
+    def values(self, rows: list[int]) -> list[Any]:
+        return [self[row] for row in rows]
+
+    def categories(self) -> list[bytes | None]:
+        return [None if cell is None else category(cell) for cell in self]
 
     def find(self, text: bool) -> int | None:
         cells = ((row, cell) for row, cell in enumerate(self) if cell is not None)
         return next((row for row, cell in cells if isinstance(cell, str | bytes) == text), None)
+
+
+def category(value: Any) -> bytes:
+    """The feature that a cell is counted as."""
+    if isinstance(value, bytes) and encode(as_str(value)) != value:
+        return b"\0x" + value.hex().encode()
+    if isinstance(value, str | bytes):
+        return encode(as_str(value))
+    if value == int(value) and abs(value) < 2**127:
+        return b"%d" % value
+    return b"\0" + struct.pack(">d", value).hex().encode()
 
 
 def factorize(values: list[Any]) -> tuple[NDArray[np.uint32], list[Any]]:

@@ -3,12 +3,18 @@
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from copy import copy
 from math import fsum, log
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .._calibration import Temperature
+
+if TYPE_CHECKING:
+    from .counts import Analyzer
 
 #: A count of one, in the units that counts are kept in.
 ONE = 2**64
@@ -19,53 +25,95 @@ def log_priors(priors: list[float]) -> list[float]:
     return [log(prior / total) if prior > 0 else -math.inf for prior in priors]
 
 
+class Row(NamedTuple):
+    joint: list[float]
+    #: The number of its known features and cells, and their share.
+    known: float
+    coverage: float
+
+
 class Decider(ABC):
     """Derives each kind of result from the joint log-probabilities."""
 
+    _calibration: tuple[Temperature, list[float]] | None = None
+
     @abstractmethod
-    def _joints(self, batch: Any) -> Iterable[list[float]]: ...
+    def _rows(self, batch: Any) -> Iterable[Row]: ...
+
+    def calibrated(self, temperature: Temperature, shift: list[float]) -> Self:
+        other = copy(self)
+        other._calibration = temperature, shift
+        return other
+
+    def _joint(self, row: Row) -> list[float]:
+        if self._calibration is None:
+            return row.joint
+        temperature, shift = self._calibration
+        joint = np.array(row.joint) / temperature.of(np.array([row.joint]), np.array([row.known]))
+        return list((joint + (shift or 0)).tolist())
+
+    def _log_probabilities(self, row: Row) -> list[float]:
+        top = max(scores := self._joint(row))
+        log_total = log(fsum(math.exp(score - top) for score in scores))
+        return [score - top - log_total for score in scores]
 
     def predict(self, batch: Any) -> NDArray[np.uint32]:
-        return np.array([joint.index(max(joint)) for joint in self._joints(batch)], np.uint32)
+        joints = map(self._joint, self._rows(batch))
+        return np.array([joint.index(max(joint)) for joint in joints], np.uint32)
 
     def score(self, batch: Any, output: str, out: NDArray[np.float64]) -> None:
-        for row, scores in enumerate(self._joints(batch)):
-            if output != "joint":
-                top = max(scores)
-                log_total = log(fsum(math.exp(score - top) for score in scores))
-                scores = [score - top - log_total for score in scores]
-            out[row] = list(map(math.exp, scores)) if output == "probability" else scores
+        for at, row in enumerate(self._rows(batch)):
+            scores = self._joint(row) if output == "joint" else self._log_probabilities(row)
+            out[at] = list(map(math.exp, scores)) if output == "probability" else scores
+
+    def rank(self, batch: Any, out: NDArray[np.float64]) -> None:
+        for at, row in enumerate(self._rows(batch)):
+            joint, logs = self._joint(row), self._log_probabilities(row)
+            best = sorted(range(len(joint)), key=lambda c: -joint[c])[: out.shape[1] // 2]
+            out[at] = [row.coverage, *(part for c in best for part in (c, math.exp(logs[c])))]
 
 
 class Scorer(Decider):
     def __init__(
         self,
-        bag: Callable[[str | bytes], Mapping[str, int]],
-        values: Callable[[Mapping[str, int]], dict[str, float]],
+        analyzer: "Analyzer",
+        idf: Mapping[str, float] | None,
         vocabulary: set[str],
         cells: Counter[tuple[str, int]],
+        tallies: list[Counter[int]],
         weights: Counter[int],
         scales: list[float],
         variant: str,
         alpha: float,
-        priors: list[float] | None,
+        priors: list[float] | None = None,
     ) -> None:
-        self._values, self._cells, self._weights, self._scales = values, cells, weights, scales
+        self._analyzer, self._idf, self._vocabulary = analyzer, idf, vocabulary
+        self._cells, self._weights, self._scales = cells, weights, scales
         self._variant, self._alpha, self._size = variant, alpha, len(vocabulary)
-        self._bag, self._classes = bag, range(len(scales))
-        features_of: list[list[str]] = [[] for _ in scales]
-        for feature, c in cells:
-            if feature in vocabulary:
-                features_of[c].append(feature)
-        self._masses = [fsum(self._count(f, c) for f in features_of[c]) for c in self._classes]
+        self._classes = range(len(scales))
+        self._masses = [
+            scale * (sum(count * features for count, features in tally.items()) / ONE)
+            for scale, tally in zip(scales, tallies, strict=True)
+        ]
         self._mass = fsum(self._masses)
 
         #: The joint scores of a document with no features.
         self._empty = [0.0] * len(scales) if priors is None else log_priors(priors)
         if variant == "bernoulli":
-            for c, features in enumerate(features_of):
-                self._empty[c] += fsum(self._log_absent(cells[f, c], c) for f in features)
-                self._empty[c] += (self._size - len(features)) * self._log_absent(0, c)
+            for c, tally in enumerate(tallies):
+                self._empty[c] += fsum(n * self._log_absent(count, c) for count, n in tally.items())
+
+    @staticmethod
+    def tally(
+        cells: Counter[tuple[str, int]], vocabulary: set[str], class_count: int
+    ) -> list[Counter[int]]:
+        """By class, how many features have each count."""
+        tallies = [Counter({0: len(vocabulary)}) for _ in range(class_count)]
+        for (feature, c), count in cells.items():
+            if feature in vocabulary:
+                tallies[c][count] += 1
+                tallies[c][0] -= 1
+        return tallies
 
     def _count(self, feature: str, c: int) -> float:
         return self._scales[c] * (self._cells[feature, c] / ONE)
@@ -91,15 +139,32 @@ class Scorer(Decider):
         total = fsum(counts)
         return [-log((total - n + alpha) / (self._mass - mass + smoothing)) for n, mass in pairs]
 
-    def joint_of(self, bag: Mapping[str, int]) -> list[float]:
-        rows = [[x * w for w in self._feature_weights(f)] for f, x in self._values(bag).items()]
+    def _known(self, bag: Mapping[str, int]) -> dict[str, int]:
+        return {feature: n for feature, n in bag.items() if feature in self._vocabulary}
+
+    def joint_of(self, known: Mapping[str, int]) -> list[float]:
+        values = self._analyzer.values(known, self._idf)
+        rows = [[x * w for w in self._feature_weights(f)] for f, x in values.items()]
         return [fsum(terms) for terms in zip(self._empty, *rows, strict=True)]
 
-    def joint(self, document: str | bytes) -> list[float]:
-        return self.joint_of(self._bag(document))
+    def row_of(self, features: list[str]) -> Row:
+        known = self._known(Counter(features))
+        count = sum(known.values())
+        return Row(self.joint_of(known), count, count / max(len(features), 1))
 
-    def _joints(self, batch: list[str | bytes]) -> Iterable[list[float]]:
-        return map(self.joint, batch)
+    def row(self, document: str | bytes) -> Row:
+        return self.row_of(self._analyzer.counted(document))
+
+    def _rows(self, batch: list[str | bytes]) -> Iterable[Row]:
+        return map(self.row, batch)
+
+    def contributions(self, text: str | bytes, first: int, second: int) -> list[float | None]:
+        features = self._analyzer.counted(text)
+        known, shares = self._known(Counter(features)), {}
+        for feature, value in self._analyzer.values(known, self._idf).items():
+            weights = self._feature_weights(feature)
+            shares[feature] = (weights[first] - weights[second]) * value / known[feature]
+        return list(map(shares.get, features))
 
     def predict_one(self, text: str | bytes) -> int:
         return int(self.predict([text])[0])

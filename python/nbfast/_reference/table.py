@@ -11,27 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._density import MAX_BINS
-from .._normalize import as_str, encode
+from .._gaussian import Normals
 from .._text_options import AnalyzerOptions
 from .counts import Analyzer, Counts
-from .input import Cells
-from .scorer import ONE, Decider, log_priors
+from .input import Cells, category
+from .scorer import ONE, Decider, Row, Scorer, log_priors
 
 #: Counts documents that are one given token each.
 _WHOLE_VALUES = Analyzer(
     AnalyzerOptions("given", "word", (1, 1), False, None, 1, (), None, "count", False, False)
 )
-
-
-def _category(value: Any) -> bytes:
-    """A cell as a document of one token."""
-    if isinstance(value, bytes) and encode(as_str(value)) != value:
-        return b"\0x%s\xff" % value.hex().encode()
-    if isinstance(value, str | bytes):
-        return encode(as_str(value)) + b"\xff"
-    if value == int(value) and abs(value) < 2**127:
-        return b"%d\xff" % value
-    return b"\0%s\xff" % struct.pack(">d", value).hex().encode()
 
 
 def _moments(rows: list[tuple[Any, int, float]], class_count: int) -> NDArray[np.float64]:
@@ -85,39 +74,54 @@ def count_table(
         if plan == "density":
             return _histogram(rows)
         if plan == "categorical":
-            return count_texts(_WHOLE_VALUES, [(_category(value), *rest) for value, *rest in rows])
+            return count_texts(
+                _WHOLE_VALUES, [(category(value) + b"\xff", *rest) for value, *rest in rows]
+            )
         return count_texts(plan[0], rows, plan[1])
 
     totals = count([b""] * len(labels), (_WHOLE_VALUES, None))
     return totals, list(map(count, columns, plans))
 
 
-def _term(kind: str, *parts: Any) -> Callable[[Any], list[float]]:
+def _term(kind: str, *parts: Any) -> Callable[[Any], Row]:
     """A function from a cell that is not missing to its log-likelihood in each class."""
     if kind == "text":
-        return parts[0].joint  # type: ignore[no-any-return]
+        return parts[0].row  # type: ignore[no-any-return]
     if kind == "categorical":
-        return lambda value: parts[0].joint_of(_WHOLE_VALUES.bag(_category(value)))
-    first, second = (part.tolist() for part in parts)
-    if kind == "density":
-        rows = np.reshape(second, (len(first) + 1, -1)).tolist()
-        return lambda value: rows[bisect_right(first, float(value))]
-
-    def normal(value: float, mean: float, deviation: float) -> float:
-        distance = (value - mean) / deviation
-        return -math.log(deviation * math.sqrt(math.tau)) - min(distance * distance, 1e250) / 2
-
-    return lambda value: [normal(value, *class_) for class_ in zip(first, second, strict=True)]
+        return lambda value: parts[0].row_of(_WHOLE_VALUES.counted(category(value) + b"\xff"))
+    if kind == "gaussian":
+        return lambda value: Row(
+            Normals(*parts).log_densities(np.array(float(value))).tolist(), 1, 1
+        )
+    edges = parts[0].tolist()
+    rows = parts[1].reshape(len(edges) + 1, -1).tolist()
+    return lambda value: Row(rows[bisect_right(edges, float(value))], 1, 1)
 
 
 class TableScorer(Decider):
     def __init__(self, terms: list[Any], priors: list[float], n_jobs: int | None) -> None:
         self._terms, self._log_priors = [_term(*term) for term in terms], log_priors(priors)
+        self._texts = [parts[0] if kind == "text" else None for kind, *parts in terms]
 
-    def _joints(self, batch: list[Cells]) -> list[list[float]]:
-        def joint(*cells: Any) -> list[float]:
+    def contributions(self, batch: list[Cells], first: int, second: int) -> list[list[Any]]:
+        def of_cell(term: Callable[[Any], Row], text: Scorer | None, cell: Any) -> list[Any]:
+            if cell is None or (not (row := term(cell)).known and not text):
+                return [None]
+            if text:
+                return text.contributions(cell, first, second)
+            return [row.joint[first] - row.joint[second]]
+
+        return list(map(of_cell, self._terms, self._texts, (cells[0] for cells in batch)))
+
+    def _rows(self, batch: list[Cells]) -> list[Row]:
+        def row(*cells: Any) -> Row:
             pairs = zip(self._terms, cells, strict=True)
             terms = [term(cell) for term, cell in pairs if cell is not None]
-            return [math.fsum(each) for each in zip(self._log_priors, *terms, strict=True)]
+            by_class = zip(self._log_priors, *(term.joint for term in terms), strict=True)
+            return Row(
+                [math.fsum(each) for each in by_class],
+                sum(term.known for term in terms),
+                sum(term.coverage for term in terms) / len(cells),
+            )
 
-        return list(map(joint, *batch))
+        return list(map(row, *batch))

@@ -1,5 +1,6 @@
 //! What is known of training rows besides their cells.
 
+use crate::rows::Rows;
 use crate::{Count, Counts, Result};
 
 /// The labels of some rows.
@@ -19,6 +20,12 @@ impl Labels<'_> {
     pub(crate) fn get(self, row: usize) -> (u32, Count) {
         let weight = |weights: &[f64]| Count::from_f64(weights[row]).unwrap_or_default();
         (self.classes[row], self.weights.map_or(Count::ONE, weight))
+    }
+
+    /// The rows of each class.
+    pub(crate) fn by_class(self) -> Result<Rows<u32>> {
+        let rows = u32::try_from(self.classes.len()).expect("a batch has fewer than 2^32 rows");
+        Rows::group(self.class_count, self.classes.iter().copied().zip(0..rows))
     }
 
     /// The rows and weight of each class, as counts with no features.

@@ -14,7 +14,7 @@
 //! ```
 //! use std::sync::Arc;
 //!
-//! use nbfast_core::{Analyzer, Counts, Labels, Model, Output, TextOptions, Threads};
+//! use nbfast_core::{Analyzer, Counts, Decider, Labels, Model, Output, TextOptions, Threads};
 //!
 //! let analyzer = Arc::new(Analyzer::new(TextOptions::default())?);
 //! let documents = ["late parcel".into(), "refund invoice".into(), "refund charge".into()];
@@ -25,7 +25,8 @@
 //! let scorer = model.scorer(analyzer, Default::default(), Some(&[2.0, 1.0]), threads)?;
 //!
 //! let mut probabilities = [0.0; 2];
-//! scorer.score(&["Parcel?".into()], Output::Probability, &mut probabilities, threads)?;
+//! let asked = ["Parcel?".into()];
+//! Decider::default().score(&scorer.on(&asked), Output::Probability, &mut probabilities, threads)?;
 //! assert!((probabilities[1] - 0.5625).abs() < 1e-12);
 //! # Ok::<(), nbfast_core::Error>(())
 //! ```
@@ -34,6 +35,7 @@ mod arrays;
 mod bag;
 mod buffer;
 mod cache;
+mod corpus;
 mod count;
 mod counts;
 mod decision;
@@ -42,7 +44,9 @@ mod error;
 mod features;
 mod key;
 mod labels;
+mod left_out;
 mod likelihood;
+mod math;
 mod model;
 #[cfg(target_os = "linux")]
 mod pages;
@@ -56,18 +60,21 @@ mod tally;
 mod testing;
 mod text;
 mod threads;
+mod variant;
 mod vocabulary;
 mod weighting;
 mod weights;
 
 pub use arrays::Arrays;
+pub use corpus::Corpus;
 pub use count::Count;
 pub use counts::{ClassTotals, Counts};
-pub use decision::Output;
+pub use decision::{Batch, Calibration, Decider, Output};
 pub use document::{Document, MAX_DOCUMENT_LENGTH};
 pub use error::{Error, Result};
 pub use labels::Labels;
-pub use likelihood::{Recipe, Variant};
+pub use left_out::{Learned, LeftOut};
+pub use likelihood::Recipe;
 pub use model::Model;
 #[cfg(target_os = "linux")]
 pub use pages::HugePages;
@@ -76,5 +83,6 @@ pub use scorer::Scorer;
 pub use tally::{Counting, Idf};
 pub use text::{Analyzer, Categories, StripAccents, TextOptions, Tokenizer, Unit};
 pub use threads::Threads;
+pub use variant::Variant;
 pub use vocabulary::MAX_FEATURES;
 pub use weighting::Weighting;

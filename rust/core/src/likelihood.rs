@@ -1,32 +1,10 @@
-//! From counts to weights: the three variants of Naive Bayes.
-//!
-//! Each variant's log-likelihood of a document with feature values `x` is written as
-//!
-//! ```text
-//! constant[c] + per_token[c] Σ x[f] + Σ x[f] weight[f][c] + Σ x[f] shared[f]
-//! ```
-//!
-//! with `weight[f][c] = 0` wherever the count is zero. So the weights are as sparse as the counts,
-//! and for the multinomial and complement variants a row depends on its own feature's counts alone:
-//! learning one document changes only the rows of its words.
+//! From counts to the terms of the log-likelihood, which [`crate::variant`] describes.
 
 use crate::counts::Cell;
 use crate::threads::Pulse;
+use crate::variant::{Smoothing, never_seen};
 use crate::weights::{Entry, Weights};
-use crate::{Count, Counts, Pruning, Result, Weighting};
-
-/// The kind of Naive Bayes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Variant {
-    /// `P(f | c) = (n[f][c] + α) / (Σ n[·][c] + αV)`.
-    #[default]
-    Multinomial,
-    /// The inverse of the multinomial `P(f | not c)`.
-    Complement,
-    /// `P(f is present | c) = (n[f][c] + α) / (documents[c] + 2α)`, with absent features counting
-    /// too. Takes [`Weighting::Binary`].
-    Bernoulli,
-}
+use crate::{Count, Counts, Pruning, Result, Variant, Weighting};
 
 /// How weights are derived from counts.
 #[derive(Clone, Debug, PartialEq)]
@@ -73,36 +51,50 @@ pub(crate) struct Likelihood {
     logs: Logs,
 }
 
+/// The features that a recipe uses.
+pub(crate) struct Kept {
+    pub ids: Vec<u32>,
+    /// By id. `None` if all are.
+    pub in_use: Option<Vec<bool>>,
+    /// By class, the sum of their counts.
+    pub masses: Vec<Count>,
+    /// By id. Empty but for TF-IDF.
+    pub idf: Vec<f64>,
+}
+
+impl Kept {
+    pub fn new(counts: &Counts, recipe: &Recipe) -> Self {
+        let (ids, id_limit) = (recipe.pruning.kept(counts), counts.vocabulary.id_limit());
+        let mut masses: Vec<Count> = counts.classes.iter().map(|class| class.mass).collect();
+        let in_use = (ids.len() < id_limit - 1).then(|| {
+            let mut in_use = vec![false; id_limit];
+            ids.iter().for_each(|&id| in_use[id as usize] = true);
+            let unused = (1..id_limit as u32).filter(|&id| !in_use[id as usize]);
+            for cell in unused.flat_map(|id| counts.cells.row(id)) {
+                let mass = &mut masses[cell.class as usize];
+                *mass = mass.minus(cell.count).expect("a cell is part of its class's mass");
+            }
+            in_use
+        });
+        let is_tf_idf = matches!(recipe.weighting, Weighting::TfIdf { .. });
+        Self { idf: if is_tf_idf { counts.idf(&ids) } else { Vec::new() }, ids, in_use, masses }
+    }
+}
+
 impl Likelihood {
     pub fn derive(counts: &Counts, recipe: Recipe, pulse: &mut Pulse) -> Result<Self> {
         let (classes, id_limit) = (counts.classes.len(), counts.vocabulary.id_limit());
-        let kept = recipe.pruning.kept(counts);
+        let Kept { ids: kept, in_use, masses, idf } = Kept::new(counts, &recipe);
         let mut this = Self {
             weights: Weights::new(classes, id_limit),
             constant: vec![0.0; classes],
             per_token: vec![0.0; classes],
             shared: vec![0.0; if recipe.variant == Variant::Complement { id_limit } else { 0 }],
-            idf: if let Weighting::TfIdf { .. } = recipe.weighting {
-                counts.idf(&kept)
-            } else {
-                Vec::new()
-            },
-            in_use: None,
-            logs: Logs::new(),
+            idf,
+            in_use,
+            logs: Logs::new(recipe.alpha),
             recipe,
         };
-        let mut masses: Vec<Count> = counts.classes.iter().map(|class| class.mass).collect();
-        if kept.len() < id_limit - 1 {
-            let mut in_use = vec![false; id_limit];
-            kept.iter().for_each(|&id| in_use[id as usize] = true);
-            for cell in (1..id_limit as u32)
-                .filter(|&id| !in_use[id as usize])
-                .flat_map(|id| counts.cells.row(id))
-            {
-                masses[cell.class as usize] = masses[cell.class as usize].minus(cell.count)?;
-            }
-            this.in_use = Some(in_use);
-        }
         let mut absences = vec![ExactSum::default(); classes];
         for ids in kept.chunks(4096) {
             this.derive_rows(counts, ids, &mut absences);
@@ -144,41 +136,32 @@ impl Likelihood {
 
     fn derive_rows(&mut self, counts: &Counts, ids: &[u32], absences: &mut [ExactSum]) {
         let Self { recipe, weights, shared, logs, .. } = self;
-        let (alpha, log_alpha) = (recipe.alpha, logs.ln(recipe.alpha));
         let scaled = |cell: &Cell| recipe.scale(cell.class as usize, cell.count);
         for &id in ids {
             let cells = counts.cells.row(id);
-            let entry = |cell: &Cell, weight| Entry { class: cell.class, weight };
+            let entry = |logs: &mut Logs, variant, cell: &Cell, rest, whole| Entry {
+                class: cell.class,
+                weight: logs.weight(variant, scaled(cell), rest, whole),
+            };
             match recipe.variant {
-                // ln(n + α) − ln α
-                Variant::Multinomial => weights.set(
-                    id,
-                    cells.iter().map(|cell| entry(cell, logs.ln(scaled(cell) + alpha) - log_alpha)),
-                ),
-                // ln(all + α) − ln(all − n + α), where `all` is the count in all classes
-                Variant::Complement => {
-                    let all: f64 = cells.iter().map(scaled).sum();
-                    let log_all = logs.ln(all + alpha);
-                    shared[id as usize] = -log_all;
-                    weights.set(
-                        id,
-                        cells
-                            .iter()
-                            .map(|cell| entry(cell, log_all - logs.ln(all - scaled(cell) + alpha))),
-                    );
+                variant @ Variant::Multinomial => {
+                    weights.set(id, cells.iter().map(|cell| entry(logs, variant, cell, 0.0, 0.0)))
                 }
-                // ln(n + α) − ln α − (ln(D − n + α) − ln(D + α)), where `D` is the class's documents
-                Variant::Bernoulli => weights.set(
+                variant @ Variant::Complement => {
+                    let all: f64 = cells.iter().map(scaled).sum();
+                    shared[id as usize] = -logs.smoothed(all);
+                    let entry = |cell| entry(logs, variant, cell, all - scaled(cell), all);
+                    weights.set(id, cells.iter().map(entry));
+                }
+                variant @ Variant::Bernoulli => weights.set(
                     id,
                     cells.iter().map(|cell| {
                         let class = cell.class as usize;
                         let documents = counts.classes[class].weight;
-                        let without =
-                            recipe.scale(class, documents.minus(cell.count).unwrap_or_default());
-                        let absence =
-                            logs.ln((without + alpha) / (recipe.scale(class, documents) + alpha));
-                        absences[class].add(absence);
-                        entry(cell, logs.ln(scaled(cell) + alpha) - log_alpha - absence)
+                        let rest = documents.minus(cell.count).unwrap_or_default();
+                        let [rest, whole] = [rest, documents].map(|n| recipe.scale(class, n));
+                        absences[class].add(logs.absence(rest, whole));
+                        entry(logs, variant, cell, rest, whole)
                     }),
                 ),
             }
@@ -193,30 +176,29 @@ impl Likelihood {
         absences: &[ExactSum],
     ) {
         let recipe = &self.recipe;
-        let (alpha, log_alpha) = (recipe.alpha, self.logs.ln(recipe.alpha));
-        // With no features no token is known, and any finite `per_token` will do.
-        let smoothing = alpha * features.max(1) as f64;
         let mass = |class: usize| recipe.scale(class, masses[class]);
         let all: f64 = (0..masses.len()).map(mass).sum();
         for (class, per_token) in self.per_token.iter_mut().enumerate() {
-            *per_token = match recipe.variant {
-                Variant::Multinomial => log_alpha - (mass(class) + smoothing).ln(),
-                Variant::Complement => (all - mass(class) + smoothing).ln(),
-                Variant::Bernoulli => {
-                    let documents = recipe.scale(class, counts.classes[class].weight);
-                    let never_seen = -(alpha / (documents + alpha)).ln_1p();
-                    self.constant[class] = features as f64 * never_seen + absences[class].total();
-                    log_alpha - (documents + alpha).ln()
-                }
-            };
+            let documents = recipe.scale(class, counts.classes[class].weight);
+            *per_token =
+                self.logs.per_token(recipe.variant, [mass(class), all, documents], features);
+            if recipe.variant == Variant::Bernoulli {
+                self.constant[class] =
+                    never_seen(recipe.alpha, documents, features) - absences[class].0.to_f64();
+            }
         }
     }
 }
 
 impl Recipe {
     #[inline(always)]
+    pub(crate) fn class_scale(&self, class: usize) -> f64 {
+        self.class_scales.as_ref().map_or(1.0, |scales| scales[class])
+    }
+
+    #[inline(always)]
     fn scale(&self, class: usize, count: Count) -> f64 {
-        self.class_scales.as_ref().map_or(1.0, |scales| scales[class]) * count.to_f64()
+        self.class_scale(class) * count.to_f64()
     }
 }
 
@@ -225,29 +207,43 @@ impl Recipe {
 struct ExactSum(Count);
 
 impl ExactSum {
-    /// Adds the logarithm of a probability.
+    /// Adds a logarithm that is not negative.
     fn add(&mut self, log: f64) {
-        self.0 = self.0.plus_within_total(Count::from_f64(-log).expect("a logarithm is small"));
-    }
-
-    fn total(self) -> f64 {
-        -self.0.to_f64()
+        self.0 = self.0.plus_within_total(Count::from_f64(log).expect("a logarithm is small"));
     }
 }
 
 /// Remembers recent logarithms. Nearly all counts are small whole numbers, so few are new.
 #[derive(Clone)]
-struct Logs(Box<[(f64, f64); 1024]>);
+struct Logs {
+    alpha: f64,
+    log_alpha: f64,
+    recent: Box<[(f64, f64); 1024]>,
+}
 
 impl Logs {
-    fn new() -> Self {
-        Self(Box::new([(1.0, 0.0); 1024]))
+    fn new(alpha: f64) -> Self {
+        Self { alpha, log_alpha: alpha.ln(), recent: Box::new([(1.0, 0.0); 1024]) }
+    }
+}
+
+impl Smoothing for Logs {
+    type Real = f64;
+
+    #[inline(always)]
+    fn alpha(&self) -> f64 {
+        self.alpha
+    }
+
+    #[inline(always)]
+    fn log_alpha(&self) -> f64 {
+        self.log_alpha
     }
 
     #[inline(always)]
     fn ln(&mut self, value: f64) -> f64 {
         let slot =
-            &mut self.0[(value.to_bits().wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 54) as usize];
+            &mut self.recent[(value.to_bits().wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 54) as usize];
         if slot.0 != value {
             *slot = (value, value.ln());
         }

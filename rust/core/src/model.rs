@@ -63,14 +63,20 @@ impl Model {
     pub fn subtract(&mut self, other: &Counts) -> Result<()> {
         let ids = Arc::make_mut(&mut self.counts).subtract(other)?;
         self.changed.get_or_insert_default().extend(ids);
-        // A window that slides for a year must not keep the ids of all the words it has passed.
+        self.pack()?;
+        self.drop_stale_weights();
+        Ok(())
+    }
+
+    /// Drops the ids of forgotten features once they are most. A window that slides for a year must
+    /// not keep those of all the words it has passed.
+    fn pack(&mut self) -> Result<()> {
         if self.counts.forgotten > self.counts.feature_count() {
             let mut packed =
                 Counts::empty(self.counts.classes.len(), self.counts.frequencies.is_some());
             packed.add(&self.counts, &mut Pulse::uninterrupted(), |_| {})?;
             *self = packed.into();
         }
-        self.drop_stale_weights();
         Ok(())
     }
 
@@ -117,6 +123,7 @@ impl Model {
 
     /// Gives back the memory that was set aside for growth.
     pub fn shrink_to_fit(&mut self) {
+        self.pack().expect("fewer features pass no limit");
         Arc::get_mut(&mut self.counts).map(Counts::shrink_to_fit);
     }
 }

@@ -1,20 +1,22 @@
 //! Scores documents: straight from text to one sum per class, with no matrix in between.
 
+use std::collections::HashMap;
 use std::mem::take;
 use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::{Level, dispatch};
 
-use crate::decision::{best, log_priors};
+use crate::decision::{Evidence, Needs, log_priors};
 use crate::features::{BLOCK, Features};
 use crate::likelihood::Likelihood;
 use crate::scratch::{self, Scratch, SinkScratch};
 use crate::text::Sink;
 use crate::threads::Pulse;
+use crate::vocabulary::{Members, Queries, UNKNOWN};
 use crate::weighting::tf_idf;
 use crate::weights::{Ones, Values};
-use crate::{Analyzer, Counts, Document, Output, Result, Threads, Weighting};
+use crate::{Analyzer, Batch, Corpus, Counts, Document, Result, Threads, Weighting};
 
 /// A model as it was at one moment, ready to classify. Later learning does not change it.
 #[derive(Clone)]
@@ -46,86 +48,116 @@ impl Scorer {
         self.offsets.len()
     }
 
-    /// Roughly the nanoseconds that `documents` take.
-    pub fn work(&self, documents: &[Document]) -> usize {
-        self.analyzer.work(documents) + documents.len() * self.class_count()
+    /// `documents`, for a [`Decider`](crate::Decider).
+    #[inline]
+    pub fn on<'a>(&'a self, documents: &'a [Document]) -> impl Batch {
+        Texts { scorer: self, documents }
     }
 
-    /// Puts the likeliest class of each document in `classes`. Ties go to the first.
+    /// For each feature of `document`, in order, what it adds to the score of the `first` class
+    /// over that of the `second`. `None` for one that is unknown.
     ///
     /// # Errors
-    /// If a document is too long, or on an interruption.
-    pub fn predict(
+    /// If the document is too long, or on an interruption.
+    pub fn contributions(
         &self,
-        documents: &[Document],
-        classes: &mut [u32],
+        document: Document,
+        [first, second]: [usize; 2],
         threads: Threads,
-    ) -> Result<()> {
-        self.run(documents, classes, 1, false, threads, |scores, class| {
-            class[0] = best(scores) as u32
-        })
+    ) -> Result<Vec<Option<f64>>> {
+        let corpus = Corpus::of(&self.analyzer, &[document], threads)?;
+        let Likelihood { weights, idf, per_token, recipe, .. } = &*self.likelihood;
+        let theirs = corpus.document(0);
+        let mut ids = vec![UNKNOWN; theirs.len()];
+        self.find(Members(corpus.vocabulary(), theirs), &mut ids);
+        // The occurrences of a feature share its value.
+        let mut shares = HashMap::from([(UNKNOWN, None)]);
+        scratch::with(
+            |Scratch { sink: SinkScratch { bag, counts, values, weights: lists, .. }, .. }| {
+                bag.add(&ids, self.counts.vocabulary.id_limit());
+                let (distinct, scale) = recipe.weighting.values(bag, idf, counts, values);
+                for ((&id, &count), value) in distinct.iter().zip(counts.iter()).zip(values.iter())
+                {
+                    let mut row = vec![0.0; weights.stride()];
+                    weights.add_rows(&[id], Ones, &mut row, lists);
+                    let odds = (row[first] + per_token[first]) - (row[second] + per_token[second]);
+                    shares.insert(id, Some(odds * value * scale / f64::from(count)));
+                }
+                Ok(())
+            },
+        )?;
+        Ok(ids.iter().map(|id| shares[id]).collect())
     }
 
-    /// Fills `scores` with a row per document and a column per class.
-    ///
-    /// # Errors
-    /// If a document is too long, or on an interruption.
-    pub fn score(
-        &self,
-        documents: &[Document],
-        output: Output,
-        scores: &mut [f64],
-        threads: Threads,
-    ) -> Result<()> {
-        let whole = output == Output::Joint;
-        self.run(documents, scores, self.class_count(), whole, threads, |joint, row| {
-            output.write(joint, row)
-        })
+    /// Fills `ids` with those of the features in use.
+    #[inline]
+    fn find(&self, queries: impl Queries, ids: &mut [u32]) {
+        self.counts.vocabulary.find_all(queries, ids);
+        if let Some(in_use) = &self.likelihood.in_use {
+            ids.iter_mut().for_each(|id| *id *= u32::from(in_use[*id as usize]));
+        }
     }
 
-    fn run<T: Send>(
-        &self,
-        documents: &[Document],
-        out: &mut [T],
-        width: usize,
-        whole: bool,
-        threads: Threads,
-        write: impl Fn(&[f64], &mut [T]) + Sync,
-    ) -> Result<()> {
-        assert_eq!(out.len(), documents.len() * width, "a row of output for each document");
-        let task = |rows: Range<usize>, out: &mut [T], pulse: &mut Pulse| {
-            let (documents, mut rows) = (&documents[rows], out.chunks_exact_mut(width));
-            let each = |joint: &[f64]| write(joint, rows.next().expect("a row for each"));
-            scratch::with(|scratch| self.joints(documents, whole, scratch, pulse, each))
-        };
-        threads.fill_rows(out, width, || self.work(documents), task)
-    }
-
-    /// Calls `each` with the joint log-probabilities of each document. Unless `whole`, they lack
-    /// the term that all classes share.
+    /// Calls `each` with the joint log-probabilities of each document.
     #[inline]
     pub(crate) fn joints(
         &self,
         documents: &[Document],
-        whole: bool,
+        needs: Needs,
         scratch: &mut Scratch,
         pulse: &mut Pulse,
-        each: impl FnMut(&[f64]),
+        each: impl FnMut(&mut [f64], Evidence),
     ) -> Result<()> {
         let likelihood = &*self.likelihood;
         let Scratch { text, sink: scratch } = scratch;
         scratch.scores.clear();
         scratch.scores.room(likelihood.weights.stride()).fill(0.0);
         scratch.scores.advance(likelihood.weights.stride());
-        let shared = if whole { &likelihood.shared[..] } else { &[] };
-        let mut sums =
-            Sums { scorer: self, likelihood, scratch, shared, known: 0.0, shared_sum: 0.0, each };
+        let mut sums = Sums {
+            scorer: self,
+            likelihood,
+            scratch,
+            shared: if needs.shared { &likelihood.shared[..] } else { &[] },
+            known: 0.0,
+            shared_sum: 0.0,
+            seen: needs.evidence.then_some([0; 2]),
+            each,
+        };
         // Many classes make work that the analyzer, which keeps the pulse, knows nothing of.
         for documents in documents.chunks((1 << 20) / self.class_count() + 1) {
             self.analyzer.feed(documents.len(), |at| documents[at], text, pulse, &mut sums)?;
             pulse.beat(documents.len() * self.class_count())?;
         }
         Ok(())
+    }
+}
+
+struct Texts<'a> {
+    scorer: &'a Scorer,
+    documents: &'a [Document<'a>],
+}
+
+impl Batch for Texts<'_> {
+    #[inline]
+    fn shape(&self) -> (usize, usize) {
+        (self.documents.len(), self.scorer.class_count())
+    }
+
+    fn work(&self) -> usize {
+        self.scorer.analyzer.work(self.documents) + self.documents.len() * self.scorer.class_count()
+    }
+
+    #[inline]
+    fn joints(
+        &self,
+        rows: Range<usize>,
+        needs: Needs,
+        pulse: &mut Pulse,
+        each: impl FnMut(&mut [f64], Evidence),
+    ) -> Result<()> {
+        scratch::with(|scratch| {
+            self.scorer.joints(&self.documents[rows], needs, scratch, pulse, each)
+        })
     }
 }
 
@@ -138,21 +170,24 @@ struct Sums<'a, F> {
     shared: &'a [f64],
     known: f64,
     shared_sum: f64,
+    /// The number of known features and of all, if they are wanted.
+    seen: Option<[usize; 2]>,
     each: F,
 }
 
-impl<F: FnMut(&[f64])> Sink for Sums<'_, F> {
+impl<F: FnMut(&mut [f64], Evidence)> Sink for Sums<'_, F> {
     #[inline]
     fn look_up(&mut self, features: Features, ids: &mut [u32]) -> Result<()> {
-        self.scorer.counts.vocabulary.find_all(features, ids);
-        if let Some(in_use) = &self.likelihood.in_use {
-            ids.iter_mut().for_each(|id| *id *= u32::from(in_use[*id as usize]));
-        }
+        self.scorer.find(features, ids);
         Ok(())
     }
 
     #[inline]
     fn add(&mut self, ids: &[u32]) -> Result<()> {
+        if let Some([known, all]) = &mut self.seen {
+            *known += ids.iter().map(|&id| u32::from(id != UNKNOWN)).sum::<u32>() as usize;
+            *all += ids.len();
+        }
         if self.likelihood.recipe.weighting != Weighting::Count {
             self.scratch.bag.add(ids, self.scorer.counts.vocabulary.id_limit());
             return Ok(());
@@ -193,7 +228,11 @@ impl<F: FnMut(&[f64])> Sink for Sums<'_, F> {
             }
         });
         joint.iter_mut().zip(carried.iter()).for_each(|(score, carried)| *score += carried);
-        (self.each)(joint);
+        let evidence = self.seen.as_mut().map(take).map(|[known, all]| Evidence {
+            known: known as f64,
+            coverage: known as f64 / all.max(1) as f64,
+        });
+        (self.each)(joint, evidence.unwrap_or_default());
         scores.fill(0.0);
         carried.clear();
         Ok(())

@@ -11,15 +11,16 @@ use crate::bag::Bag;
 use crate::buffer::Buffer;
 use crate::cache::prefetch_each;
 use crate::counts::Cell;
-use crate::features::Features;
+use crate::features::{BLOCK, Features};
 use crate::rows::Rows;
 use crate::scratch::{self, Scratch, SinkScratch};
-use crate::text::{DOCUMENT_LENGTH, Sink};
+use crate::text::{self, DOCUMENT_LENGTH, Sink};
 use crate::threads::Pulse;
 use crate::vocabulary::{Members, UNKNOWN, Vocabulary};
 use crate::weighting::tf_idf;
 use crate::{
-    Analyzer, ClassTotals, Count, Counts, Document, Labels, Pruning, Result, Threads, Weighting,
+    Analyzer, ClassTotals, Corpus, Count, Counts, Document, Labels, Pruning, Result, Threads,
+    Weighting,
 };
 
 /// A bag that counting grew past this many ids is freed: most models never need one to predict.
@@ -68,34 +69,47 @@ impl Counts {
         threads: Threads,
     ) -> Result<Self> {
         assert_eq!(documents.len(), labels.classes.len());
-        let rows = u32::try_from(labels.classes.len()).expect("a batch has fewer than 2^32 rows");
-        let by_class =
-            Rows::group(labels.class_count, labels.classes.iter().copied().zip(0..rows))?;
+        let by_class = labels.by_class()?;
         let order = by_class.items();
         // A share must also pay for being added to the others, which only large ones do.
         let count = threads.for_work(analyzer.work(documents) / 2).min(order.len().max(1));
-        let tally = |share, pulse: &mut Pulse| {
-            Tally::run(analyzer, documents, share, labels, counting, pulse)
+        let tally = |rows: &[u32], pulse: &mut Pulse| {
+            Tally::run(Vocabulary::default(), rows, labels, counting, |tally, text| {
+                analyzer.feed(rows.len(), |at| documents[rows[at] as usize], text, pulse, tally)
+            })
         };
         if count == 1 {
             return tally(order, &mut threads.pulse());
         }
-        let mut shares = threads.run(count, split(order, documents, count), tally)?;
-        while shares.len() > 1 {
-            let pairs = shares.len() / 2;
-            let mut rest = shares.into_iter();
-            let tasks = std::iter::from_fn(|| Some((rest.next()?, rest.next())));
-            shares = threads.run(pairs, tasks, |(mut left, right), pulse| {
-                right.map_or(Ok(()), |right| left.add(&right, pulse, |_| {}))?;
-                Ok(left)
-            })?;
-        }
-        Ok(shares.pop().expect("there is at least one share"))
+        let shares = threads.run(count, split(order, documents, count), tally)?;
+        threads.reduce(shares, |left, right, pulse| left.add(&right, pulse, |_| {}))
+    }
+
+    /// [`of`](Self::of), for documents that are tokenized already.
+    ///
+    /// # Errors
+    /// If a limit is passed, or on an interruption.
+    pub fn of_corpus(
+        corpus: &Corpus,
+        labels: Labels,
+        counting: &Counting,
+        threads: Threads,
+    ) -> Result<Self> {
+        assert_eq!(corpus.len(), labels.classes.len());
+        let (by_class, mut pulse) = (labels.by_class()?, threads.pulse());
+        Tally::run(corpus.vocabulary().clone(), by_class.items(), labels, counting, |tally, _| {
+            by_class.items().iter().try_for_each(|&row| {
+                let ids = corpus.document(row as usize);
+                ids.chunks(BLOCK).try_for_each(|block| tally.add(block))?;
+                tally.end_document()?;
+                pulse.beat(8 * ids.len() + DOCUMENT_LENGTH)
+            })
+        })
     }
 }
 
 /// Cuts `rows` into `count` shares with about as much text in each.
-fn split<'a>(
+pub(crate) fn split<'a>(
     mut rows: &'a [u32],
     documents: &'a [Document],
     count: usize,
@@ -213,14 +227,13 @@ impl Sink for Tally<'_> {
 }
 
 impl Tally<'_> {
-    /// Counts the documents at `rows`, which are in order of class.
+    /// Counts the documents at `rows`, which are in order of class, as `feed` hands them over.
     fn run(
-        analyzer: &Analyzer,
-        documents: &[Document],
+        vocabulary: Vocabulary,
         rows: &[u32],
         labels: Labels,
         counting: &Counting,
-        pulse: &mut Pulse,
+        feed: impl FnOnce(&mut Tally, &mut text::Scratch) -> Result<()>,
     ) -> Result<Counts> {
         scratch::with(|Scratch { text, sink: scratch }| {
             let mut tally = Tally {
@@ -229,19 +242,13 @@ impl Tally<'_> {
                 counting,
                 scratch,
                 bagged: 0,
-                vocabulary: Vocabulary::default(),
+                vocabulary,
                 classes: vec![ClassTotals::default(); labels.class_count],
                 ledger: Ledger::default(),
                 idf: Vec::new(),
                 cells: Vec::new(),
             };
-            analyzer.feed(
-                rows.len(),
-                |at| documents[rows[at] as usize],
-                text,
-                pulse,
-                &mut tally,
-            )?;
+            feed(&mut tally, text)?;
             tally.finish()
         })
     }
@@ -327,10 +334,10 @@ impl Tally<'_> {
                 .frequencies
                 .then(|| seen.iter().map(|seen| seen.frequency.into()).collect()),
             tokens: occurrences.iter().sum(),
+            forgotten: occurrences[1..].iter().filter(|&&count| count == 0).count(),
             occurrences,
             vocabulary: self.vocabulary,
             classes: self.classes,
-            forgotten: 0,
         })
     }
 }

@@ -125,6 +125,24 @@ impl<'a> Threads<'a> {
         results.sort_unstable_by_key(|&(index, _)| index);
         Ok(results.into_iter().map(|(_, result)| result).collect())
     }
+
+    /// Adds up one or more `shares` in pairs, keeping their order.
+    pub(crate) fn reduce<T: Send>(
+        self,
+        mut shares: Vec<T>,
+        add: impl Fn(&mut T, T, &mut Pulse) -> Result<()> + Sync,
+    ) -> Result<T> {
+        while shares.len() > 1 {
+            let pairs = shares.len() / 2;
+            let mut rest = shares.into_iter();
+            let tasks = std::iter::from_fn(|| Some((rest.next()?, rest.next())));
+            shares = self.run(pairs, tasks, |(mut left, right), pulse| {
+                right.map_or(Ok(()), |right| add(&mut left, right, pulse))?;
+                Ok(left)
+            })?;
+        }
+        Ok(shares.pop().expect("there is at least one share"))
+    }
 }
 
 fn still_running(finished: &mpsc::Receiver<()>) -> bool {
@@ -137,7 +155,7 @@ fn available_cpus() -> NonZero<usize> {
 }
 
 /// One thread's regular check for whether to stop.
-pub(crate) struct Pulse<'a> {
+pub struct Pulse<'a> {
     interrupted: &'a dyn Fn() -> bool,
     stop: Option<&'a AtomicBool>,
     work: usize,
@@ -150,13 +168,13 @@ impl<'a> Pulse<'a> {
     }
 
     /// For work that must run to its end.
-    pub fn uninterrupted() -> Self {
+    pub(crate) fn uninterrupted() -> Self {
         Self::new(&|| false, None)
     }
 
     /// Notes that `work` was done, and fails if the call is to stop.
     #[inline]
-    pub fn beat(&mut self, work: usize) -> Result<()> {
+    pub(crate) fn beat(&mut self, work: usize) -> Result<()> {
         self.work += work;
         if self.work < WORK_PER_CHECK { Ok(()) } else { self.check() }
     }

@@ -18,6 +18,29 @@ pub enum Weighting {
     },
 }
 
+impl Weighting {
+    /// Empties `bag` into its ids, their `counts` and their `values`, and returns the ids with the
+    /// factor that the values are yet to be scaled by.
+    #[inline(always)]
+    pub(crate) fn values<'a>(
+        self,
+        bag: &'a mut Bag,
+        idf: &[f64],
+        counts: &mut Buffer<u32>,
+        values: &mut Buffer<f64>,
+    ) -> (&'a [u32], f64) {
+        counts.clear();
+        if let Self::TfIdf { sublinear } = self {
+            return tf_idf(bag, idf, sublinear, values, |_, count| counts.push(count));
+        }
+        let value = |_, count| {
+            counts.push(count);
+            if self == Self::Binary { 1.0 } else { count.into() }
+        };
+        (bag.drain(values, value), 1.0)
+    }
+}
+
 /// The smooth inverse document frequency, `1 + ln((1 + documents) / (1 + frequency))`.
 fn idf(documents: f64, frequency: u64) -> f64 {
     ((1.0 + documents) / (1.0 + frequency as f64)).ln() + 1.0

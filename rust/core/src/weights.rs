@@ -27,7 +27,7 @@ const SINGLES: usize = 1024;
 /// Keeps dense rows from straddling more cache lines than they must.
 #[derive(Clone, Copy, bytemuck::Zeroable, bytemuck::Pod)]
 #[repr(C, align(64))]
-struct Line([f64; 8]);
+pub(crate) struct Line(pub [f64; 8]);
 
 /// The weight of a feature for one class.
 #[derive(Clone, Copy, Default)]

@@ -4,12 +4,14 @@
 use std::ops::Range;
 
 use arrow_array::{Array, ArrayRef};
-use nbfast_core::table::{Column, Value};
+use nbfast_core::table::{Column, Value, categories};
 use numpy::{PyArray1, PyArrayMethods};
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt, PyList};
 
 use crate::arrow_values::accessor;
+use crate::call::{core, guarded};
 use crate::input::{document, to_python};
 
 #[pyclass(frozen, module = "nbfast._native")]
@@ -134,15 +136,21 @@ impl Cells {
         self.len
     }
 
-    fn texts<'py>(&self, py: Python<'py>) -> PyResult<Vec<Option<Bound<'py, PyAny>>>> {
+    fn values<'py>(&self, py: Python<'py>, rows: Vec<usize>) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let mut values = Vec::new();
-        self.column.read(0..self.len, &mut values);
-        values
-            .into_iter()
-            .map(|value| {
-                if let Value::Text(text) = value { to_python(py, text).map(Some) } else { Ok(None) }
-            })
-            .collect()
+        guarded(|| {
+            rows.iter().for_each(|&row| self.column.read(row..row + 1, &mut values));
+            let convert = |value| match value {
+                Value::Text(text) => to_python(py, text),
+                Value::Integer(number) => number.into_bound_py_any(py),
+                _ => value.number().into_bound_py_any(py),
+            };
+            values.into_iter().map(convert).collect()
+        })
+    }
+
+    fn categories(&self, py: Python) -> PyResult<Vec<Option<Vec<u8>>>> {
+        core(py, 32 * self.len, None, |_| categories(&*self.column, self.len))
     }
 
     fn find(&self, text: bool) -> Option<usize> {

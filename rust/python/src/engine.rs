@@ -1,20 +1,22 @@
-//! The core's analyzer, counts and scorer as Python classes.
+//! The core's analyzer and counts as Python classes.
 
 use std::num::NonZero;
 use std::sync::Arc;
 
 use nbfast_core::{
-    Arrays, Categories, Count, Counting, Model, Output, Pruning, Recipe, StripAccents, TextOptions,
-    Tokenizer, Unit, Variant, Weighting,
+    Arrays, Categories, Count, Counting, Learned, LeftOut, Model, Pruning, Recipe, StripAccents,
+    TextOptions, Tokenizer, Unit, Variant, Weighting,
 };
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 
 use crate::call::{Jobs, LONG, core};
 use crate::input::{Documents, Targets, only_document};
+use crate::scorer::{Results, Scorer};
 
 /// The value that `name` stands for. Python has checked it already, with a better message.
 pub fn choose<T: Copy>(name: &str, choices: &[(&str, T)]) -> PyResult<T> {
@@ -57,19 +59,15 @@ fn strings<'py, 'a>(
     Ok(strings)
 }
 
-pub fn to_output(name: &str) -> PyResult<Output> {
-    choose(
-        name,
-        &[
-            ("joint", Output::Joint),
-            ("log_probability", Output::LogProbability),
-            ("probability", Output::Probability),
-        ],
-    )
-}
-
 /// `None`, or the fields of a [`Pruning`].
 type PruningTuple = Option<(Option<(u64, u64)>, Option<usize>, bool)>;
+
+/// The variant, alpha, pruning and class scales.
+type RecipeTuple = (PyBackedStr, f64, PruningTuple, Option<Vec<f64>>);
+
+/// An array for each field of [`Learned`].
+type LearnedArrays<'py> = (Wholes<'py>, Wholes<'py>, Wholes<'py>, PyReadonlyArray1<'py, f64>);
+type Wholes<'py> = PyReadonlyArray1<'py, i64>;
 
 fn to_pruning(fields: PruningTuple) -> Pruning {
     let (frequency, max_features, rank_by_frequency) = fields.unwrap_or_default();
@@ -127,6 +125,12 @@ impl Analyzer {
         strings(py, features.iter().map(Vec::as_slice))
     }
 
+    fn corpus(&self, py: Python, documents: &Documents, n_jobs: Jobs) -> PyResult<Corpus> {
+        core(py, self.inner.work(documents.get()), n_jobs, |threads| {
+            nbfast_core::Corpus::of(&self.inner, documents.get(), threads).map(Corpus)
+        })
+    }
+
     #[expect(
         clippy::too_many_arguments,
         reason = "a one-row call has no time to build an object of them"
@@ -134,7 +138,7 @@ impl Analyzer {
     fn count(
         &self,
         py: Python,
-        documents: &Documents,
+        documents: &Bound<PyAny>,
         codes: &Bound<PyArray1<u32>>,
         places: Vec<u32>,
         class_count: usize,
@@ -142,12 +146,20 @@ impl Analyzer {
         idf: Option<&Idf>,
         n_jobs: Jobs,
     ) -> PyResult<Counts> {
-        let (documents, counting) = (documents.get(), self.counting(idf));
         let targets = Targets::new(codes, &places, class_count, weights)?;
-        core(py, self.inner.work(documents), n_jobs, |threads| {
-            nbfast_core::Counts::of(&self.inner, documents, targets.labels(), &counting, threads)
-                .map(Counts::from)
-        })
+        let (labels, counting) = (targets.labels(), self.counting(idf));
+        let counts = if let Ok(documents) = documents.cast::<Documents>() {
+            let documents = documents.get().get();
+            core(py, self.inner.work(documents), n_jobs, |threads| {
+                nbfast_core::Counts::of(&self.inner, documents, labels, &counting, threads)
+            })
+        } else {
+            let corpus = &documents.cast::<Corpus>()?.get().0;
+            core(py, LONG, n_jobs, |threads| {
+                nbfast_core::Counts::of_corpus(corpus, labels, &counting, threads)
+            })
+        };
+        counts.map(Counts::from)
     }
 }
 
@@ -155,6 +167,26 @@ impl Analyzer {
     pub fn counting(&self, idf: Option<&Idf>) -> Counting {
         let Self { weighting, frequencies, .. } = *self;
         Counting { weighting, frequencies, idf: idf.map(|idf| idf.0.clone()) }
+    }
+
+    fn recipe(&self, (variant, alpha, pruning, class_scales): RecipeTuple) -> PyResult<Recipe> {
+        let variants = [
+            ("multinomial", Variant::Multinomial),
+            ("complement", Variant::Complement),
+            ("bernoulli", Variant::Bernoulli),
+        ];
+        let (variant, pruning) = (choose(&variant, &variants)?, to_pruning(pruning));
+        Ok(Recipe { variant, alpha, weighting: self.weighting, pruning, class_scales })
+    }
+}
+
+#[pyclass(frozen, module = "nbfast._native")]
+pub struct Corpus(nbfast_core::Corpus);
+
+#[pymethods]
+impl Corpus {
+    fn unigrams(&self) -> Self {
+        Self(self.0.unigrams())
     }
 }
 
@@ -240,37 +272,49 @@ impl Counts {
         })
     }
 
-    #[expect(
-        clippy::too_many_arguments,
-        reason = "a one-row call has no time to build an object of them"
-    )]
     fn scorer(
         &mut self,
         py: Python,
         analyzer: &Analyzer,
-        variant: &str,
-        alpha: f64,
-        pruning: PruningTuple,
-        class_scales: Option<Vec<f64>>,
+        recipe: RecipeTuple,
         priors: Option<Vec<f64>>,
         n_jobs: Jobs,
     ) -> PyResult<Scorer> {
-        let variants = [
-            ("multinomial", Variant::Multinomial),
-            ("complement", Variant::Complement),
-            ("bernoulli", Variant::Bernoulli),
-        ];
-        let recipe = Recipe {
-            variant: choose(variant, &variants)?,
-            alpha,
-            weighting: analyzer.weighting,
-            pruning: to_pruning(pruning),
-            class_scales,
-        };
+        let recipe = analyzer.recipe(recipe)?;
         let inner = core(py, 32 * self.0.rows_to_derive(&recipe), n_jobs, |threads| {
             self.0.scorer(analyzer.inner.clone(), recipe, priors.as_deref(), threads)
         })?;
-        Ok(Scorer { inner, n_jobs })
+        Ok(Scorer { inner, results: Results::new(n_jobs) })
+    }
+
+    fn left_out<'py>(
+        &self,
+        analyzer: &Analyzer,
+        recipe: RecipeTuple,
+        alphas: Vec<f64>,
+        corpus: &Bound<'py, Corpus>,
+        learned: LearnedArrays,
+        n_jobs: Jobs,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let (py, corpus, recipe) = (corpus.py(), &corpus.get().0, analyzer.recipe(recipe)?);
+        let (rows, classes, copies, weights) = &learned;
+        let (rows, classes, copies, weights) =
+            (rows.as_slice()?, classes.as_slice()?, copies.as_slice()?, weights.as_slice()?);
+        let (counts, documents) = (self.0.counts(), rows.chunk_by(i64::eq).count());
+        let width = 1 + alphas.len() * counts.classes().len();
+        let out = core(py, LONG, n_jobs, |threads| {
+            let entry = |at: usize| Learned {
+                row: rows[at] as usize,
+                class: classes[at] as u32,
+                copies: copies[at] as u64,
+                weight: weights[at],
+            };
+            let learned: Vec<_> = (0..rows.len()).map(entry).collect();
+            let mut out = vec![0.0; documents * width];
+            LeftOut::new(counts, corpus, &recipe, &alphas).score(&learned, &mut out, threads)?;
+            Ok(out)
+        })?;
+        PyArray1::from_vec(py, out).reshape([documents, width])
     }
 
     fn to_arrays<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
@@ -319,50 +363,5 @@ impl Counts {
             class_weights: counts("class")?,
         };
         core(py, LONG, None, |_| Ok(Self(nbfast_core::Counts::try_from(arrays)?.into())))
-    }
-}
-
-#[pyclass(frozen, module = "nbfast._native")]
-pub struct Scorer {
-    pub inner: nbfast_core::Scorer,
-    n_jobs: Jobs,
-}
-
-#[pymethods]
-impl Scorer {
-    fn predict_one(&self, py: Python, text: &Bound<PyAny>) -> PyResult<u32> {
-        let (documents, mut class) = ([only_document(text)?], [0]);
-        core(py, documents[0].len(), None, |threads| {
-            self.inner.predict(&documents, &mut class, threads)
-        })?;
-        Ok(class[0])
-    }
-
-    fn predict<'py>(
-        &self,
-        py: Python<'py>,
-        documents: &Documents,
-    ) -> PyResult<Bound<'py, PyArray1<u32>>> {
-        let documents = documents.get();
-        let mut classes = vec![0; documents.len()];
-        core(py, self.inner.work(documents), self.n_jobs, |threads| {
-            self.inner.predict(documents, &mut classes, threads)
-        })?;
-        Ok(PyArray1::from_vec(py, classes))
-    }
-
-    fn score(
-        &self,
-        py: Python,
-        documents: &Documents,
-        output: &str,
-        out: &Bound<PyArray2<f64>>,
-    ) -> PyResult<()> {
-        let (documents, output) = (documents.get(), to_output(output)?);
-        let mut out = out.try_readwrite()?;
-        let out = out.as_slice_mut()?;
-        core(py, self.inner.work(documents), self.n_jobs, |threads| {
-            self.inner.score(documents, output, out, threads)
-        })
     }
 }

@@ -6,6 +6,7 @@ mod call;
 mod cells;
 mod engine;
 mod input;
+mod scorer;
 mod table;
 
 use pyo3::prelude::*;
@@ -20,8 +21,9 @@ mod _native {
     use crate::{
         arrow::ArrowReader,
         cells::Cells,
-        engine::{Analyzer, Counts, Idf, Scorer},
+        engine::{Analyzer, Corpus, Counts, Idf},
         input::{Documents, factorize},
+        scorer::Scorer,
         table::{TableScorer, count_table},
     };
 }

@@ -1,14 +1,17 @@
 //! The core's counting and scoring of tables.
 
+use std::sync::Arc;
+
 use nbfast_core::table::{self, Column, ColumnCounts, Kind, Term};
-use numpy::{PyArray1, PyArray2, PyArrayMethods};
+use numpy::{PyArray1, PyArrayMethods};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use crate::call::{Jobs, LONG, core, guarded};
 use crate::cells::Cells;
-use crate::engine::{Analyzer, Counts, Idf, Scorer, choose, to_output};
+use crate::engine::{Analyzer, Counts, Idf, choose};
 use crate::input::Targets;
+use crate::scorer::{Matrix, Results, Scorer};
 
 /// How to count a column: the name of its kind or, for text, its analyzer and IDF.
 #[derive(FromPyObject)]
@@ -82,12 +85,14 @@ enum Parts<'py> {
 
 #[pyclass(frozen, module = "nbfast._native")]
 pub struct TableScorer {
-    inner: table::TableScorer,
-    n_jobs: Jobs,
+    inner: Arc<table::TableScorer>,
+    results: Results,
 }
 
-fn columns<'a>(cells: &'a [PyRef<Cells>]) -> Vec<&'a dyn Column> {
-    cells.iter().map(|cells| &*cells.column as &dyn Column).collect()
+/// The columns of a batch, and its number of rows.
+fn columns<'a>(cells: &'a [PyRef<Cells>]) -> (Vec<&'a dyn Column>, usize) {
+    let columns = cells.iter().map(|cells| &*cells.column as &dyn Column).collect();
+    (columns, cells.first().map_or(0, |cells| cells.__len__()))
 }
 
 #[pymethods]
@@ -111,7 +116,23 @@ impl TableScorer {
             }
         };
         let terms = guarded(|| terms.iter().map(term).collect())?;
-        Ok(Self { inner: table::TableScorer::new(terms, &priors), n_jobs })
+        let inner = Arc::new(table::TableScorer::new(terms, &priors));
+        Ok(Self { inner, results: Results::new(n_jobs) })
+    }
+
+    fn calibrated(&self, temperature: [f64; 4], shift: Vec<f64>) -> Self {
+        Self { inner: self.inner.clone(), results: self.results.calibrated(temperature, shift) }
+    }
+
+    fn contributions(
+        &self,
+        py: Python,
+        cells: Vec<PyRef<Cells>>,
+        first: usize,
+        second: usize,
+    ) -> PyResult<Vec<Vec<Option<f64>>>> {
+        let (columns, _) = columns(&cells);
+        core(py, LONG, None, |threads| self.inner.contributions(&columns, [first, second], threads))
     }
 
     fn predict<'py>(
@@ -119,25 +140,17 @@ impl TableScorer {
         py: Python<'py>,
         cells: Vec<PyRef<Cells>>,
     ) -> PyResult<Bound<'py, PyArray1<u32>>> {
-        let (columns, mut classes) =
-            (columns(&cells), vec![0; cells.first().map_or(0, |cells| cells.__len__())]);
-        core(py, self.inner.work(classes.len()), self.n_jobs, |threads| {
-            self.inner.predict(&columns, &mut classes, threads)
-        })?;
-        Ok(PyArray1::from_vec(py, classes))
+        let (columns, rows) = columns(&cells);
+        self.results.predict(py, &self.inner.on(&columns, rows))
     }
 
-    fn score(
-        &self,
-        py: Python,
-        cells: Vec<PyRef<Cells>>,
-        output: &str,
-        out: &Bound<PyArray2<f64>>,
-    ) -> PyResult<()> {
-        let (columns, output, work) =
-            (columns(&cells), to_output(output)?, self.inner.work(out.dims()[0]));
-        let mut out = out.try_readwrite()?;
-        let out = out.as_slice_mut()?;
-        core(py, work, self.n_jobs, |threads| self.inner.score(&columns, output, out, threads))
+    fn score(&self, cells: Vec<PyRef<Cells>>, output: &str, out: &Matrix) -> PyResult<()> {
+        let (columns, rows) = columns(&cells);
+        self.results.score(&self.inner.on(&columns, rows), output, out)
+    }
+
+    fn rank(&self, cells: Vec<PyRef<Cells>>, out: &Matrix) -> PyResult<()> {
+        let (columns, rows) = columns(&cells);
+        self.results.rank(&self.inner.on(&columns, rows), out)
     }
 }

@@ -71,6 +71,22 @@ impl Speller {
     }
 }
 
+/// The feature that each cell is counted as, or `None` where it is missing.
+///
+/// # Errors
+/// If a cell is too long.
+pub fn categories(column: &dyn Column, rows: usize) -> Result<Vec<Option<Vec<u8>>>> {
+    let (mut speller, mut all) = (Speller::default(), vec![None; rows]);
+    for_each_block(column, rows, &mut Pulse::uninterrupted(), |start, values| {
+        let (features, positions) = speller.spell(values)?;
+        for (feature, &position) in features.iter().zip(positions) {
+            all[start + position as usize] = Some(feature.to_vec());
+        }
+        Ok(())
+    })?;
+    Ok(all)
+}
+
 #[inline(never)]
 fn spell_text(document: Document, text: &mut Buffer<u8>) {
     match document {

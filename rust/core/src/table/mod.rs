@@ -10,6 +10,7 @@ mod histogram;
 mod moments;
 mod scorer;
 
+pub use categories::categories;
 pub use column::{Column, Value};
 pub use count::{ColumnCounts, Kind, count_table};
 pub use histogram::{Histogram, MAX_BINS};

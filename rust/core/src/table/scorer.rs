@@ -6,13 +6,13 @@ use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 
 use super::categories::Speller;
 use super::column::{CELL_WORK, Column, Value};
-use crate::decision::{best, log_priors};
+use crate::decision::{Evidence, Needs, log_priors};
 use crate::features::BLOCK;
 use crate::scratch::{self, Scratch};
 use crate::threads::Pulse;
 use crate::vocabulary::UNKNOWN;
 use crate::weights::{Entry, Weights, stride};
-use crate::{Output, Result, Scorer, Threads};
+use crate::{Batch, Result, Scorer, Threads};
 
 /// The most scores in a block of rows, so that they stay in the cache from column to column.
 const BLOCK_SCORES: usize = 1 << 14;
@@ -74,49 +74,75 @@ impl Term {
         Self(Shape::Text(scorer))
     }
 
-    /// Adds to each row of `scores` the log-likelihood of its cell.
+    /// Adds to each row of the block the log-likelihood of its cell.
     fn add(
         &self,
         values: &[Value],
-        scores: &mut [f64],
-        whole: bool,
-        speller: &mut Speller,
+        Block { scores, evidence, speller }: &mut Block,
+        needs: Needs,
         scratch: &mut Scratch,
         pulse: &mut Pulse,
     ) -> Result<()> {
-        let rows = scores.chunks_exact_mut(scores.len() / values.len()).zip(values);
+        let stride = scores.len() / values.len();
+        let ids = &mut [UNKNOWN; BLOCK][..values.len()];
         match &self.0 {
             Shape::Gaussian(classes) => {
-                for (row, value) in rows {
+                for ((row, value), id) in scores.chunks_exact_mut(stride).zip(values).zip(&mut *ids)
+                {
                     let Some(number) = value.number() else { continue };
                     for (score, [mean, scale, peak]) in row.iter_mut().zip(classes) {
                         *score += peak - 0.5 * ((number - mean) * scale).powi(2).min(MAX_SQUARE);
                     }
+                    *id = !UNKNOWN;
                 }
             }
             Shape::Density { edges, weights } => {
-                let ids = &mut [UNKNOWN; BLOCK][..values.len()];
                 dispatch!(Level::new(), simd => edges.find(simd, values, ids));
                 weights.add_each(ids, &[], scores);
             }
             Shape::Categorical(scorer) => {
                 let (features, positions) = speller.spell(values)?;
-                let (mut found, mut ids) = ([UNKNOWN; BLOCK], [UNKNOWN; BLOCK]);
+                let mut found = [UNKNOWN; BLOCK];
                 scorer.counts.vocabulary.find_all(features, &mut found[..positions.len()]);
                 positions.iter().zip(found).for_each(|(&position, id)| ids[position as usize] = id);
-                let likelihood = &scorer.likelihood;
-                likelihood.weights.add_each(&ids[..values.len()], &likelihood.per_token, scores);
+                scorer.likelihood.weights.add_each(ids, &scorer.likelihood.per_token, scores);
             }
             Shape::Text(scorer) => {
                 let documents: Vec<_> = values.iter().filter_map(|value| value.text()).collect();
+                let rows = scores.chunks_exact_mut(stride).zip(evidence).zip(values);
                 let mut rows = rows.filter(|(_, value)| value.text().is_some());
-                scorer.joints(&documents, whole, scratch, pulse, |joint| {
-                    let (row, _) = rows.next().expect("a row for each");
-                    row.iter_mut().zip(joint).for_each(|(score, term)| *score += term);
-                })?;
+                return scorer.joints(&documents, needs, scratch, pulse, |joint, found| {
+                    let ((row, evidence), _) = rows.next().expect("a row for each");
+                    row.iter_mut().zip(joint).for_each(|(score, term)| *score += *term);
+                    evidence.known += found.known;
+                    evidence.coverage += found.coverage;
+                });
+            }
+        }
+        if needs.evidence {
+            for (evidence, &id) in evidence.iter_mut().zip(&*ids) {
+                evidence.known += f64::from(id != UNKNOWN);
+                evidence.coverage += f64::from(id != UNKNOWN);
             }
         }
         Ok(())
+    }
+}
+
+/// The sums over the columns so far, for a block of rows.
+#[derive(Default)]
+struct Block {
+    scores: Vec<f64>,
+    evidence: Vec<Evidence>,
+    speller: Speller,
+}
+
+impl Block {
+    fn reset(&mut self, rows: usize, stride: usize) {
+        self.scores.clear();
+        self.scores.resize(rows * stride, 0.0);
+        self.evidence.clear();
+        self.evidence.resize(rows, Evidence::default());
     }
 }
 
@@ -168,83 +194,89 @@ impl TableScorer {
         Self { terms, log_priors: log_priors(priors).collect() }
     }
 
+    /// `rows` of `columns`, one for each term, for a [`Decider`](crate::Decider).
+    pub fn on<'a>(&'a self, columns: &'a [&'a dyn Column], rows: usize) -> impl Batch {
+        assert_eq!(columns.len(), self.terms.len(), "a column for each term");
+        Table { scorer: self, columns, rows }
+    }
+
+    /// For each cell of the first row, what [`Scorer::contributions`] gives for a text. Any other
+    /// cell is one feature.
+    ///
+    /// # Errors
+    /// If a cell is too long, or on an interruption.
+    pub fn contributions(
+        &self,
+        columns: &[&dyn Column],
+        [first, second]: [usize; 2],
+        threads: Threads,
+    ) -> Result<Vec<Vec<Option<f64>>>> {
+        let of_cell = |(term, column): (&Term, &&dyn Column)| {
+            let (mut values, mut block) = (Vec::new(), Block::default());
+            column.read(0..1, &mut values);
+            if let (Shape::Text(scorer), Some(text)) = (&term.0, values[0].text()) {
+                return scorer.contributions(text, [first, second], threads);
+            }
+            block.reset(1, stride(self.log_priors.len()));
+            let (needs, pulse) = (Needs { shared: false, evidence: true }, &mut threads.pulse());
+            scratch::with(|scratch| term.add(&values, &mut block, needs, scratch, pulse))?;
+            let odds = block.scores[first] - block.scores[second];
+            Ok(vec![(block.evidence[0].known > 0.0).then_some(odds)])
+        };
+        self.terms.iter().zip(columns).map(of_cell).collect()
+    }
+
     /// Roughly the nanoseconds that `rows` take.
-    pub fn work(&self, rows: usize) -> usize {
+    fn work(&self, rows: usize) -> usize {
         let work = |term: &Term| if let Shape::Text(_) = term.0 { TEXT_WORK } else { CELL_WORK };
         rows * self.terms.iter().map(|term| work(term) + self.log_priors.len() / 2).sum::<usize>()
     }
+}
 
-    /// Puts the likeliest class of each row in `classes`. There is a column for each term.
-    ///
-    /// # Errors
-    /// If a cell is too long, or on an interruption.
-    pub fn predict(
-        &self,
-        columns: &[&dyn Column],
-        classes: &mut [u32],
-        threads: Threads,
-    ) -> Result<()> {
-        self.run(columns, classes, 1, false, threads, |scores, class| {
-            class[0] = best(scores) as u32
-        })
+struct Table<'a> {
+    scorer: &'a TableScorer,
+    columns: &'a [&'a dyn Column],
+    rows: usize,
+}
+
+impl Batch for Table<'_> {
+    fn shape(&self) -> (usize, usize) {
+        (self.rows, self.scorer.log_priors.len())
     }
 
-    /// Fills `scores` with a row per row of the table and a column per class.
-    ///
-    /// # Errors
-    /// If a cell is too long, or on an interruption.
-    pub fn score(
-        &self,
-        columns: &[&dyn Column],
-        output: Output,
-        scores: &mut [f64],
-        threads: Threads,
-    ) -> Result<()> {
-        let (width, whole) = (self.log_priors.len(), output == Output::Joint);
-        self.run(columns, scores, width, whole, threads, |joint, row| output.write(joint, row))
+    fn work(&self) -> usize {
+        self.scorer.work(self.rows)
     }
 
-    fn run<T: Send>(
+    fn joints(
         &self,
-        columns: &[&dyn Column],
-        out: &mut [T],
-        width: usize,
-        whole: bool,
-        threads: Threads,
-        write: impl Fn(&[f64], &mut [T]) + Sync,
+        rows: Range<usize>,
+        needs: Needs,
+        pulse: &mut Pulse,
+        mut each: impl FnMut(&mut [f64], Evidence),
     ) -> Result<()> {
-        assert_eq!(columns.len(), self.terms.len(), "a column for each term");
-        let classes = self.log_priors.len();
-        let stride = stride(classes);
-        let block = (BLOCK_SCORES / stride).clamp(1, BLOCK);
-        let task = |rows: Range<usize>, out: &mut [T], pulse: &mut Pulse| {
-            let (mut values, mut scores, mut speller) =
-                (Vec::new(), Vec::new(), Speller::default());
-            scratch::with(|scratch| {
-                for (start, out) in rows.step_by(block).zip(out.chunks_mut(block * width)) {
-                    let count = out.len() / width;
-                    scores.clear();
-                    scores.resize(count * stride, 0.0);
-                    for (term, column) in self.terms.iter().zip(columns) {
-                        values.clear();
-                        column.read(start..start + count, &mut values);
-                        term.add(&values, &mut scores, whole, &mut speller, scratch, pulse)?;
-                    }
-                    for (joint, out) in
-                        scores.chunks_exact_mut(stride).zip(out.chunks_exact_mut(width))
-                    {
-                        joint
-                            .iter_mut()
-                            .zip(&self.log_priors)
-                            .for_each(|(score, prior)| *score += prior);
-                        write(&joint[..classes], out);
-                    }
-                    pulse.beat(self.work(count))?;
+        let TableScorer { terms, log_priors } = self.scorer;
+        let stride = stride(log_priors.len());
+        let step = (BLOCK_SCORES / stride).clamp(1, BLOCK);
+        let (mut values, mut block) = (Vec::new(), Block::default());
+        scratch::with(|scratch| {
+            for start in rows.clone().step_by(step) {
+                let count = step.min(rows.end - start);
+                block.reset(count, stride);
+                for (term, column) in terms.iter().zip(self.columns) {
+                    values.clear();
+                    column.read(start..start + count, &mut values);
+                    term.add(&values, &mut block, needs, scratch, pulse)?;
                 }
-                Ok(())
-            })
-        };
-        let work = self.work(out.len() / width);
-        threads.fill_rows(out, width, || work, task)
+                for (joint, sums) in block.scores.chunks_exact_mut(stride).zip(&block.evidence) {
+                    joint.iter_mut().zip(log_priors).for_each(|(score, prior)| *score += prior);
+                    let evidence =
+                        Evidence { coverage: sums.coverage / terms.len() as f64, ..*sums };
+                    each(&mut joint[..log_priors.len()], evidence);
+                }
+                pulse.beat(self.scorer.work(count))?;
+            }
+            Ok(())
+        })
     }
 }

@@ -1,0 +1,144 @@
+"""The temperature that makes probabilities honest, and the offsets that make labels right."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _checks
+from ._labels import Label
+
+Floats = NDArray[np.float64]
+
+#: Offsets multiply the priors, which must stay within a float.
+MAX_OFFSET = 300
+#: A lead or a lag past this many nats counts as this many. The engine has the same limit.
+_MAX_MARGIN = 1e6
+#: The limits of ``ln scale`` and of the two powers. Below 1, a wider margin is a surer one.
+_LEAST, _MOST = np.array([-30, -1, -0.3]), np.array([30, 2, 0.8])
+#: What those three are taken to be until rows say otherwise, and how many rows that takes.
+_USUAL, _FIRMNESS = np.array([0, 0.5, 0]), np.array([0.05, 4, 8])
+#: The share of labels that are taken to be arbitrary, so that no one row can set the temperature.
+_NOISE = 1e-5
+#: How strongly an offset, in calibrated nats, is pulled to zero.
+_OFFSET_FIRMNESS = 10.0
+
+
+class Temperature(NamedTuple):
+    """``scale * known ** known_power * (1 + margin / knee) ** margin_power``.
+
+    ``known`` is a row's number of known features and cells, and ``margin`` the lead of its best
+    class over the next. With nothing known, the temperature is 1.
+    """
+
+    scale: float
+    known_power: float
+    margin_power: float
+    knee: float
+
+    def checked(self) -> "Temperature":
+        least, most = (1e-14, *_LEAST[1:], 1e-10), (1e14, *_MOST[1:], _MAX_MARGIN)
+        return Temperature(*map(_checks.number, self._fields, self, least, most))
+
+    def of(self, scores: Floats, known: Floats) -> Floats:
+        """The temperature of each row of joint scores."""
+        terms = _terms(known, _margins(scores), self.knee)
+        return np.where(
+            (known > 0) & (scores.shape[1] > 1), self.scale * np.exp(terms[:, 1:] @ self[1:3]), 1
+        )
+
+
+class Calibration(NamedTuple):
+    temperature: Temperature
+    #: The ``priors`` option that it was made under.
+    priors: dict[Label, float] | str | None
+
+
+def _margins(scores: Floats) -> Floats:
+    if scores.shape[1] == 1:
+        return np.zeros(len(scores))
+    second, first = np.partition(scores, -2, axis=1)[:, -2:].T
+    return np.minimum(first - second, _MAX_MARGIN)  # type: ignore[no-any-return]
+
+
+def _terms(known: Floats, margins: Floats, knee: float) -> Floats:
+    logs = np.log(np.maximum(known, 1)), np.log1p(margins / knee)
+    return np.column_stack([np.ones(len(known)), *logs])
+
+
+def _lags(scores: Floats) -> Floats:
+    """Each class's score less the best, with a row per class: NumPy is slow along short rows."""
+    by_class = np.ascontiguousarray(scores.T)
+    lags: Floats = np.maximum(by_class - by_class.max(axis=0), -_MAX_MARGIN)
+    return lags
+
+
+def _softmax(logits: Floats) -> Floats:
+    odds: Floats = np.exp(np.maximum(logits, -60, out=logits), out=logits)
+    odds /= odds.sum(axis=0)
+    return odds
+
+
+def fit_temperature(
+    scores: Floats, known: Floats, classes: NDArray[np.int64], weights: Floats
+) -> Temperature:
+    """The temperature under which the rows' true ``classes`` are likeliest."""
+    margins = _margins(scores)
+    useful = (known > 0) & (weights > 0) & (margins > 0)
+    if not useful.any():
+        return Temperature(1.0, float(_USUAL[1]), 0.0, 1.0)
+    lags, margins, weights = _lags(scores[useful]), margins[useful], weights[useful]
+    weights = weights / weights.mean()
+    typical = max(float(np.median(margins)), 1e-9)
+    terms = _terms(known[useful], margins, typical / 10)
+    # A class that has no other row stands for one that was never learned: the label is just wrong.
+    truths = lags[classes[useful], np.arange(len(margins))]
+    truths = np.where(truths > -_MAX_MARGIN, truths, -margins)
+    # As in Platt scaling, n rows cannot show that mistakes are rarer than 1 in n + 2.
+    truths -= np.minimum(margins, 10 * typical) / (len(margins) + 2)
+
+    def loss_and_step(point: Floats) -> tuple[float, Floats]:
+        factors = np.exp(-terms @ point)
+        shares = _softmax(lags * factors)
+        right = np.exp(np.maximum(factors * truths, -60)) * shares.max(axis=0)
+        loss = -weights @ np.log(right + _NOISE) + _FIRMNESS @ (point - _USUAL) ** 2 / 2
+        shares *= lags
+        means = shares.sum(axis=0)
+        variances = np.maximum(np.einsum("cr,cr->r", shares, lags) - means**2, 0)
+        slopes = weights * factors * (truths - means) * right / (right + _NOISE)
+        gradient = slopes @ terms + _FIRMNESS * (point - _USUAL)
+        information = terms.T * (weights * factors**2 * variances) @ terms + np.diag(_FIRMNESS)
+        return float(loss), -np.linalg.solve(information, gradient)
+
+    # Fisher scoring, from where the typical margin is 2 nats.
+    point = np.array([np.log(typical / 2) - _USUAL[1] * terms[:, 1].mean(), *_USUAL[1:]])
+    loss, step = loss_and_step(point := np.clip(point, _LEAST, _MOST))
+    for _ in range(40):
+        if (reach := np.abs(terms @ step).max()) < 3e-3:
+            break
+        step *= min(1, 2 / reach)
+        trial = np.clip(point + step, _LEAST, _MOST)
+        trial_loss, next_step = loss_and_step(trial)
+        point, loss, step = (
+            (trial, trial_loss, next_step) if trial_loss < loss else (point, loss, step / 4)
+        )
+    return Temperature(float(np.exp(point[0])), float(point[1]), float(point[2]), typical / 10)
+
+
+def fit_offsets(
+    scores: Floats, temperatures: Floats, classes: NDArray[np.int64], weights: Floats
+) -> Floats:
+    """What to add to each class's scores to make the rows' true ``classes`` likeliest."""
+    typical = float(np.median(temperatures))
+    factors, lags = typical / temperatures, _lags(scores) / temperatures
+    pulls = weights / weights.mean() * factors
+    wanted = np.bincount(classes, pulls, len(lags))
+    offsets = np.zeros(len(lags))
+    for _ in range(12):
+        logits = lags + offsets[:, None] * factors
+        shares = _softmax(logits - logits.max(axis=0))
+        gradient = shares @ pulls - wanted + _OFFSET_FIRMNESS * offsets
+        curvature = (shares * (1 - shares)) @ (pulls * factors) + _OFFSET_FIRMNESS
+        # Newton's step for each class alone, shortened because they all move at once.
+        offsets -= np.clip(0.6 * gradient / curvature, -1, 1)
+    return np.clip(typical * offsets, -MAX_OFFSET, MAX_OFFSET)

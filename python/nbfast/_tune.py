@@ -1,0 +1,236 @@
+"""Chooses a text model's options by leave-one-out score."""
+
+import sys
+from collections.abc import Callable
+from time import monotonic
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _checks
+from ._calibration import Floats, fit_offsets, fit_temperature
+from ._columns import column
+from ._decision import LiveOptions
+from ._labels import Classes
+from ._learned import Adjustments, Learned
+from ._left_out import calibration_from
+from ._priors import Priors
+from ._sample import Sample
+from ._schema import LeftOut
+from ._targets import Targets
+from ._text import TextClassifier
+
+if TYPE_CHECKING:
+    from ._native import Counts
+
+Options = dict[str, Any]
+
+_ALPHAS = [0.003, 0.01, 0.03, 0.1, 0.25, 0.5, 1.0, 3.0]
+_KINDS = [
+    {"variant": "multinomial", "weighting": "count"},
+    {"variant": "multinomial", "weighting": "binary"},
+    {"variant": "complement", "weighting": "count"},
+    {"variant": "complement", "weighting": "binary"},
+    {"variant": "bernoulli", "weighting": "binary"},
+]
+#: Each later step tries its option on this many of the best so far.
+_LEADERS = 2
+#: Long texts are scored until their characters times classes reach this, but this many at least.
+_MAX_WORK, _MIN_TEXTS = 300e6, 2000
+_TUNED = ("variant", "weighting", "ngram_range", "class_weight")
+
+
+def tune(
+    texts: Any, labels: Any, *, metric: str = "accuracy", **fixed_options: Any
+) -> TextClassifier:
+    """Return a fitted, calibrated `TextClassifier` with the options that suit these rows best.
+
+    It chooses ``variant``, ``weighting`` ("count" or "binary"), ``ngram_range``, ``alpha``,
+    ``class_weight`` and an offset for each class, by scoring rows with their own counts left out.
+    The model's ``tuning_`` is the table of what was tried.
+
+    Parameters
+    ----------
+    texts, labels : columns
+        As for `TextClassifier.fit`. They are held in memory.
+    metric : {"accuracy", "macro_f1"}
+        What to make as high as possible. "macro_f1" counts each class alike, however rare.
+    **fixed_options
+        Options of `TextClassifier` to use as given. With ``priors`` or ``class_weight`` there are
+        no offsets, which would undo them.
+
+    Examples
+    --------
+    >>> texts = ["late parcel", "lost parcel", "refund invoice", "refund charge"]
+    >>> tune(texts, ["ship", "ship", "bill", "bill"]).predict_one("Where is my parcel?")
+    'ship'
+    """
+    measure = _METRICS[_checks.choice("metric", metric, tuple(_METRICS))]
+    with _Progress() as progress:
+        search = _Search(texts, labels, fixed_options, measure, progress)
+        for kind in _KINDS:
+            search.attempt(kind)
+        for change in ({"ngram_range": (1, 2)}, {"class_weight": "balanced"}):
+            for leader in search.trials[:_LEADERS]:
+                if search.chooses_range or "ngram_range" not in change:
+                    search.attempt(leader.options | change)
+        return search.finish(metric)
+
+
+def _accuracy(guesses: NDArray[np.intp], classes: NDArray[np.int64], weights: Floats) -> float:
+    return float(np.average(guesses == classes, weights=weights))
+
+
+def _macro_f1(guesses: NDArray[np.intp], classes: NDArray[np.int64], weights: Floats) -> float:
+    size = max(guesses.max(), classes.max()) + 1
+    true, guessed = np.bincount(classes, weights, size), np.bincount(guesses, weights, size)
+    right = np.bincount(classes, weights * (guesses == classes), size)
+    return float(np.mean(2 * right[true > 0] / (true + guessed)[true > 0]))
+
+
+_METRICS = {"accuracy": _accuracy, "macro_f1": _macro_f1}
+
+
+def _affordable(texts: list[str | bytes], class_count: int) -> NDArray[np.int64]:
+    """The places of as many texts, taken at random, as can be scored several times over."""
+    order = np.random.default_rng(0).permutation(len(texts))
+    # A feature costs about as much to find as eight of its classes do to score.
+    work = np.cumsum(np.array(list(map(len, texts)))[order]) * (8 + min(class_count, 32))
+    return np.sort(order[: max(_MIN_TEXTS, int(np.searchsorted(work, _MAX_WORK)))])
+
+
+class _Trial(NamedTuple):
+    """Some options, with the best alpha for them."""
+
+    score: float
+    options: Options
+    learned: Learned
+    left_out: LeftOut
+
+
+class _Search:
+    def __init__(
+        self,
+        texts: Any,
+        labels: Any,
+        fixed: Options,
+        measure: Callable[..., float],
+        progress: "_Progress",
+    ) -> None:
+        self._fixed, self._measure, self._progress = fixed, measure, progress
+        model = TextClassifier().set_params(**fixed)
+        self._n_jobs = model._options()[1].n_jobs
+        self.chooses_range = model.analyzer == "word" and "ngram_range" not in fixed
+        self._defaults: Options = {"ngram_range": (1, 1) if model.analyzer == "word" else (2, 5)}
+        widest = {"ngram_range": (1, 2)} if self.chooses_range else self._defaults
+        schema = model._make_schema(model.get_params() | widest | fixed)
+
+        texts = column(texts, "X").values(sys.maxsize)
+        if not texts:
+            raise ValueError("X has no rows to learn from")
+        targets = Targets(len(texts), labels, None, Classes())
+        self._codes, self._places, _ = targets.read(len(texts))
+        targets.finish()
+        self._classes = classes = targets.classes
+        sample = Sample(schema, texts, classes.array[self._places][self._codes], None, classes)
+        copies, _ = sample.copies(0, rows := _affordable(sample.rows, len(classes)))
+        self._copies = copies._replace(rows=sample.positions[rows][copies.rows])
+        self._rows = np.unique(copies.rows, return_inverse=True)[1]
+        # However often a text came, it counts once.
+        self._weights = copies.copies / np.bincount(self._rows, copies.copies)[self._rows]
+        self._corpus = schema.corpus(schema.documents(texts, range(len(texts))), self._n_jobs)
+
+        self._counts: dict[object, Counts] = {}
+        self._table: list[Options] = []
+        #: The best few so far, in order. Of equals, the one tried first is the simpler.
+        self.trials: list[_Trial] = []
+
+    def attempt(self, options: Options) -> None:
+        params = TextClassifier(**self._defaults | options | self._fixed).get_params()
+        schema, live = TextClassifier._make_schema(params), LiveOptions.check(params)
+        options = {name: params[name] for name in _TUNED}
+        if any(options.items() <= tried.items() for tried in self._table):
+            return
+        self._progress.show(f"{len(self._table)} settings tried")
+        narrow = self.chooses_range and options["ngram_range"] == (1, 1)
+        corpus = self._corpus.unigrams() if narrow else self._corpus
+        if (counts := self._counts.get(schema.analyzer)) is None:
+            labelled = corpus, self._codes, self._places, len(self._classes), None
+            counts = schema.count(*labelled, None, self._n_jobs)
+            if schema.needs_idf:
+                counts = schema.count(*labelled, schema.idf(counts), self._n_jobs)
+            self._counts[schema.analyzer] = counts
+
+        learned = Learned(schema, self._classes, counts)
+        priors, alphas = Priors(learned, live), [live.alpha] if "alpha" in self._fixed else _ALPHAS
+        scores, known = schema.without(
+            counts, corpus, self._copies, alphas, priors.scales, self._n_jobs
+        )
+        guesses = priors.joints(LeftOut(scores, known, self._copies)).argmax(axis=2)
+        results = [self._score(each) for each in guesses.T]
+        for alpha, score in zip(alphas, results, strict=True):
+            self._table.append(options | {"alpha": alpha, "offsets": False, "score": score})
+        # Neighbouring alphas share their luck. Of equals, the one nearest to 1 is the safest.
+        smooth = np.convolve([results[0], *results, results[-1]], [0.2, 0.6, 0.2], "valid")
+        best = int(np.argmax(smooth - 1e-9 * np.abs(np.log(alphas))))
+        left_out = LeftOut(scores[:, best].copy(), known.copy(), self._copies)
+        trial = _Trial(results[best], options | {"alpha": alphas[best]}, learned, left_out)
+        self.trials = sorted([*self.trials, trial], key=lambda trial: -trial.score)[:_LEADERS]
+
+    def _score(self, guesses: NDArray[np.intp]) -> float:
+        return self._measure(guesses[self._rows], self._copies.classes, self._weights)
+
+    def _offsets(self, trial: _Trial, live: LiveOptions, metric: str) -> tuple[float, Floats]:
+        """The best offsets for a trial, after its score with them."""
+        joints = Priors(trial.learned, live).joints(trial.left_out)
+        rows, classes = self._rows, self._copies.classes
+        scores, known = joints[rows], trial.left_out.known[rows]
+        temperatures = fit_temperature(scores, known, classes, self._weights).of(scores, known)
+        sizes = np.bincount(classes, self._weights)[classes]
+        # For macro F1, rare classes should count for more, but how much more depends on the rows.
+        found = [
+            fit_offsets(scores, temperatures, classes, self._weights * sizes**-balance)
+            for balance in ((0,) if metric == "accuracy" else (0, 0.5, 1))
+        ]
+        scored = ((self._score((joints + each).argmax(axis=1)), each) for each in found)
+        return max(scored, key=lambda pair: pair[0])
+
+    def finish(self, metric: str) -> TextClassifier:
+        self._progress.show("calibrating")
+        score, options, learned, left_out = trial = self.trials[0]
+        model = TextClassifier(**options | self._fixed)
+        live, offsets = model._options()[1], {}
+        if live.priors is None and self._fixed.get("class_weight") is None:
+            new_score, found = self._offsets(trial, live, metric)
+            self._table.append(options | {"offsets": True, "score": new_score})
+            if new_score > score:
+                offsets = dict(zip(self._classes.labels, found.tolist(), strict=True))
+        chosen = options | {"offsets": bool(offsets)}
+        self._table.sort(key=lambda row: (not chosen.items() <= row.items(), -row["score"]))
+        table = {name: [row[name] for row in self._table] for name in self._table[0]}
+
+        learned.schema.finish_fit(learned.counts)
+        learned.adjustments = Adjustments(None, offsets, table)
+        calibration = calibration_from(left_out, learned, live)
+        learned.adjustments = learned.adjustments._replace(calibration=calibration)
+        return model._holding(learned)
+
+
+class _Progress:
+    """One line on a terminal, from when the work has taken a second until it ends."""
+
+    def __enter__(self) -> "_Progress":
+        self._start, self._width = monotonic(), 0
+        return self
+
+    def show(self, step: str) -> None:
+        seconds = monotonic() - self._start
+        if seconds >= 1 and sys.stderr and sys.stderr.isatty():
+            line = f"tuning: {step} ({seconds:.0f} s)".ljust(self._width)
+            self._width = len(line)
+            print(f"\r{line}", end="", file=sys.stderr, flush=True)
+
+    def __exit__(self, *_: object) -> None:
+        if self._width:
+            print(f"\r{' ' * self._width}\r", end="", file=sys.stderr, flush=True)
