@@ -108,7 +108,7 @@ def test_each_text_is_read_and_tokenized_once(backend):
 def test_it_is_saved_whole_and_goes_on_learning(tmp_path):
     texts, labels = echoing(1500)
     labels = [min(label, "c1") for label in labels]
-    model = nbfast.tune(texts, labels, variant="complement")
+    model = nbfast.tune(texts, labels, metric="macro_f1", variant="multinomial", alpha=3)
     assert model.tuning_["offsets"][0]
     model.save(tmp_path / "model.nb")
     for other in (nbfast.load(tmp_path / "model.nb"), pickle.loads(pickle.dumps(model))):
