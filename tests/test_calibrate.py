@@ -55,7 +55,11 @@ def test_a_table_of_repeated_columns_is_calibrated():
 @pytest.mark.parametrize("as_table", [False, True])
 def test_repeats_outside_the_sample_do_not_flatter_the_model(monkeypatch, as_table):
     monkeypatch.setattr(_sample, "MAX_ROWS", 2000)
-    texts, labels, (asked, truth) = TRAIN[0][:2000] * 5, TRAIN[1][:2000] * 5, TEST
+    texts, labels, (asked, truth) = (
+        [f"{text}{n * '!'}" for n in range(5) for text in TRAIN[0][:2000]],
+        TRAIN[1][:2000] * 5,
+        TEST,
+    )
     model = TextClassifier()
     if as_table:
         model = TableClassifier(columns={"body": "text"})
@@ -105,16 +109,35 @@ def test_further_learning_keeps_it_and_fit_drops_it(calibrated):
 @pytest.mark.parametrize("first", [None, "uniform", {"c0": 0.2, "c1": 0.2, "c2": 0.6}])
 def test_new_priors_move_probabilities_by_bayes_rule(backend, first):
     model = TextClassifier(priors=first).fit(*FEW).calibrate(*FEW)
-    before, old = model.predict_proba(FEW[0]), model.predict_proba([""])[0]
+    at_first = model.predict_proba(FEW[0])
+    before, old = model.set_params(priors=None).predict_proba(FEW[0]), model.predict_proba([""])[0]
     new = {"c0": 0.9, "c1": 0.1, "c2": 0.0}
     expected = before * list(new.values()) / old
     expected /= expected.sum(axis=1, keepdims=True)
-    for _ in range(2):  # calibrating again changes nothing
+    assert_close(model.set_params(priors=first).predict_proba(FEW[0]), at_first)
+    for _ in range(1 if first else 2):  # calibrating again changes nothing
         assert_close(model.set_params(priors=new).predict_proba(FEW[0]), expected)
         labels = model.classes_[expected.argmax(axis=1)].tolist()
         assert model.predict(FEW[0]).tolist() == list(map(model.predict_one, FEW[0])) == labels
         model.calibrate(*FEW)
-    assert_close(model.set_params(priors=first).predict_proba(FEW[0]), before)
+    fresh = TextClassifier().fit(*FEW).calibrate(*FEW)
+    assert file_bytes(model.set_params(priors=None)) == file_bytes(fresh)
+
+
+def test_one_stray_row_does_not_set_the_temperature():
+    texts, labels = [*TRAIN[0], "w1 stray"], [*TRAIN[1], "other"]
+    model = TextClassifier(priors="uniform").fit(texts, labels).calibrate(texts, labels)
+    assert calibration_error(model, *TEST) < 0.03
+
+
+def test_bernoulli_is_no_surer_of_nothing_than_the_prior(backend):
+    texts = [f"aa{n % 3}" for n in range(30)] + [f"b{n % 2} cc dd ee ff gg hh" for n in range(10)]
+    labels = ["short"] * 30 + ["long"] * 10
+    model = TextClassifier(variant="bernoulli").fit(texts, labels)
+    assert model.classify(["zzz"])["confidence"][0] > 0.99
+    assert model.calibrate(texts, labels).classify(["zzz"])["confidence"] == pytest.approx(
+        [0.75], abs=1e-4
+    )
 
 
 def test_priors_can_be_dropped_for_a_class_that_came_later(backend):

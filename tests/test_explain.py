@@ -124,6 +124,12 @@ def test_words_seen_once_do_not_swamp_the_top(backend, options):
         assert odds[0] > 2 * odds[1] > 0
 
 
+def test_the_unit_of_sample_weights_changes_no_top_feature(backend):
+    texts, labels = echoing(60)
+    weighted = TextClassifier().fit(texts, labels, [64] * 60)
+    assert weighted.top_features() == TextClassifier().fit(texts, labels).top_features()
+
+
 def test_top_features_are_those_in_use(backend):
     assert tickets(min_df=2).top_features() == {"bill": [], "ship": []}
     with pytest.raises(ValueError, match="n_features"):

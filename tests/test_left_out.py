@@ -7,13 +7,12 @@ from support import assert_close, corpus, records, take
 
 from nbfast import TableClassifier, TextClassifier
 from nbfast._priors import Priors
-from nbfast._sample import Sample
 
 
 def left_out(model, X, y, weights=None):
     learned, live = model._snapshot(), model._options()[1]
     priors = Priors(learned, live)
-    sample = Sample(learned.schema, X, y, weights, learned.classes)
+    sample = learned.schema.sample(X, y, weights, learned.classes, None)
     scores = learned.schema.left_out(learned.counts, sample, live, priors.scales)
     return log_softmax(priors.joints(scores), axis=1)
 

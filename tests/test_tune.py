@@ -44,6 +44,7 @@ def test_the_result_is_calibrated_and_no_worse_than_the_default():
         {"variant": "bernoulli", "alpha": 0.7},
         {"n_features": 512, "class_weight": "balanced"},
         {"analyzer": "char_wb", "variant": "complement", "weighting": "count", "alpha": 1},
+        {"class_weight": {np.str_("c0"): np.float32(2)}, "ngram_range": (np.int64(1), 1)},
         {"ngram_range": (2, 2), "priors": "uniform"},
     ],
     ids=str,
@@ -58,7 +59,7 @@ def test_it_has_the_counts_of_a_fit_with_its_options(backend, fixed):
 
 
 def test_the_table_starts_with_the_choice_and_its_score_is_that_of_leaving_out():
-    texts, labels = corpus(60, words=12, vocabulary=9)
+    texts, labels = corpus(60, words=25, vocabulary=12)
     model = nbfast.tune(texts, labels, priors="uniform", ngram_range=(1, 1), class_weight=None)
     table = model.tuning_
     assert len(table["score"]) == 40

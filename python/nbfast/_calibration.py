@@ -20,6 +20,8 @@ _LEAST, _MOST = np.array([-30, -1, -0.3]), np.array([30, 2, 0.8])
 _USUAL, _FIRMNESS = np.array([0, 0.5, 0]), np.array([0.05, 4, 8])
 #: The share of labels that are taken to be arbitrary, so that no one row can set the temperature.
 _NOISE = 1e-5
+#: How far the mean confidence may be from the share of rows that are right.
+_SLACK = 0.03
 #: How strongly an offset, in calibrated nats, is pulled to zero.
 _OFFSET_FIRMNESS = 10.0
 
@@ -28,24 +30,24 @@ class Temperature(NamedTuple):
     """``scale * known ** known_power * (1 + margin / knee) ** margin_power``.
 
     ``known`` is a row's number of known features and cells, and ``margin`` the lead of its best
-    class over the next. With nothing known, the temperature is 1.
+    class over the next. With nothing known, the temperature is ``blank``.
     """
 
     scale: float
     known_power: float
     margin_power: float
     knee: float
+    blank: float = 1.0
 
     def checked(self) -> "Temperature":
-        least, most = (1e-14, *_LEAST[1:], 1e-10), (1e14, *_MOST[1:], _MAX_MARGIN)
+        least, most = (1e-20, *_LEAST[1:], 1e-10, 1e-6), (1e20, *_MOST[1:], _MAX_MARGIN, 1e6)
         return Temperature(*map(_checks.number, self._fields, self, least, most))
 
     def of(self, scores: Floats, known: Floats) -> Floats:
         """The temperature of each row of joint scores."""
         terms = _terms(known, _margins(scores), self.knee)
-        return np.where(
-            (known > 0) & (scores.shape[1] > 1), self.scale * np.exp(terms[:, 1:] @ self[1:3]), 1
-        )
+        temperatures = self.scale * np.exp(terms[:, 1:] @ self[1:3])
+        return np.where((known > 0) & (scores.shape[1] > 1), temperatures, self.blank)
 
 
 class Calibration(NamedTuple):
@@ -86,14 +88,14 @@ def fit_temperature(
     margins = _margins(scores)
     useful = (known > 0) & (weights > 0) & (margins > 0)
     if not useful.any():
-        return Temperature(1.0, float(_USUAL[1]), 0.0, 1.0)
+        return Temperature(1.0, 0.0, 0.0, 1.0)
     lags, margins, weights = _lags(scores[useful]), margins[useful], weights[useful]
     weights = weights / weights.mean()
     typical = max(float(np.median(margins)), 1e-9)
     terms = _terms(known[useful], margins, typical / 10)
-    # A class that has no other row stands for one that was never learned: the label is just wrong.
     truths = lags[classes[useful], np.arange(len(margins))]
-    truths = np.where(truths > -_MAX_MARGIN, truths, -margins)
+    accuracy = (weights @ (truths == 0) + 0.5) / (len(margins) + 1)
+    truths = np.where(truths > -_MAX_MARGIN, truths, -margins)  # a class that has no chance
     # As in Platt scaling, n rows cannot show that mistakes are rarer than 1 in n + 2.
     truths -= np.minimum(margins, 10 * typical) / (len(margins) + 2)
 
@@ -122,7 +124,25 @@ def fit_temperature(
         point, loss, step = (
             (trial, trial_loss, next_step) if trial_loss < loss else (point, loss, step / 4)
         )
-    return Temperature(float(np.exp(point[0])), float(point[1]), float(point[2]), typical / 10)
+
+    # Likelihood heeds every class's probability, but users see the best one's.
+    logits, scale = lags * np.exp(-terms @ point), float(np.exp(point[0]))
+    confidence = np.average(_softmax(logits.copy()).max(axis=0), weights=weights)
+    if abs(confidence - accuracy) > _SLACK:
+        scale *= cooling(
+            logits.T, weights, np.clip(confidence, accuracy - _SLACK, accuracy + _SLACK)
+        )
+    return Temperature(scale, float(point[1]), float(point[2]), typical / 10)
+
+
+def cooling(scores: Floats, weights: Floats, confidence: float) -> float:
+    """What to divide scores by for the best class to have this probability on average."""
+    lags, low, high = _lags(scores), -12.0, 12.0
+    for _ in range(24):
+        middle = (low + high) / 2
+        reached = np.average(_softmax(lags * np.exp(-middle)).max(axis=0), weights=weights)
+        low, high = (middle, high) if reached > confidence else (low, middle)
+    return float(np.exp(high))
 
 
 def fit_offsets(

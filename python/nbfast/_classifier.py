@@ -19,7 +19,6 @@ from ._left_out import calibrate
 from ._limits import MAX_CLASSES
 from ._predictor import Predictor
 from ._results import table_like
-from ._sample import Sample
 from ._schema import Schema
 from ._targets import Targets, declared_classes
 from ._top_features import top_features
@@ -254,7 +253,7 @@ class Classifier(ABC):
         """
         with _LOCK:
             state, learned, live = self._state, self._snapshot(), self._options()[1]
-        sample = Sample(learned.schema, X, y, sample_weight, learned.classes)
+        sample = learned.schema.sample(X, y, sample_weight, learned.classes, live.n_jobs)
         calibration = calibrate(learned, live, sample)
         with _LOCK:
             if now := state.learned:  # a new fit has a state of its own

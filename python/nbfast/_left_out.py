@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from ._calibration import Calibration, fit_temperature
+from ._calibration import Calibration, cooling, fit_temperature
 from ._decision import LiveOptions
 from ._learned import Learned
+from ._predictor import Predictor
 from ._priors import Priors
 from ._sample import Sample
 from ._schema import LeftOut
+from ._text_schema import TextSchema
 
 
 def calibrate(learned: Learned, live: LiveOptions, sample: Sample) -> Calibration:
@@ -22,13 +24,22 @@ def calibrate(learned: Learned, live: LiveOptions, sample: Sample) -> Calibratio
 
 
 def calibration_from(left_out: LeftOut, learned: Learned, live: LiveOptions) -> Calibration:
-    priors, earlier = Priors(learned, live), learned.adjustments.calibration
-    option = earlier.priors if earlier else live.priors
-    rows, classes, copies, weights = left_out.copies
-    # However often a text came, it is one piece of evidence.
-    rows, weights = np.unique(rows, return_inverse=True)[1], weights / copies
-    weights *= copies / np.bincount(rows, copies)[rows]
-    if option is not None:
-        weights *= priors.importance(classes)
-    joints = priors.joints(left_out)[rows]
-    return Calibration(fit_temperature(joints, left_out.known[rows], classes, weights), option)
+    priors, copies = Priors(learned, live), left_out.copies
+    # A row that is all of its class could never be right, and says nothing of new rows.
+    weights = copies.shares() * copies.weights / copies.copies * (priors.rests(copies) > 0)
+    rows = copies.texts()
+    scores, known = priors.joints(left_out)[rows], left_out.known[rows]
+    temperature = fit_temperature(scores, known, copies.classes, weights)
+    if isinstance(learned.schema, TextSchema) and (
+        learned.adjustments.offsets or learned.schema.options.variant == "bernoulli"
+    ):
+        # Offsets and absent features speak even when nothing is known.
+        plain = learned.copy()
+        plain.adjustments = plain.adjustments._replace(calibration=None)
+        joint = Predictor(plain, live._replace(priors=priors.option)).scores([""], "joint")
+        shares = learned.counts.class_weights()
+        if priors.option is not None:
+            _, shares = live.scales_and_priors(learned.classes, shares)
+        blank = cooling(joint, np.ones(1), shares[int(joint.argmax())] / sum(shares))
+        temperature = temperature._replace(blank=blank)
+    return Calibration(temperature, priors.option)

@@ -3,7 +3,7 @@
 Classes are numbers here, and options have been checked. ``n_jobs=None`` is all CPUs.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Self, TypeAlias, final
 
 import numpy as np
@@ -14,15 +14,24 @@ from ._text_options import AnalyzerOptions
 __all__ = [
     "Analyzer",
     "ArrowReader",
+    "Bags",
     "Cells",
     "Corpus",
     "Counts",
     "Documents",
     "Idf",
+    "Lexicon",
     "Scorer",
     "TableScorer",
+    "class_moments",
+    "column_maxima",
+    "count_matrix",
     "count_table",
     "factorize",
+    "log_odds",
+    "log_table",
+    "score_gaussians",
+    "score_linear",
 ]
 
 # The least and most documents that a feature may be in, the most features to keep, and whether
@@ -84,6 +93,9 @@ class Cells:
 @final
 class Corpus:
     """Texts that are tokenized already."""
+
+    def fingerprints(self, n_jobs: int | None) -> NDArray[np.int64]:
+        """A hash of each text's features, in any order, that holds for this process."""
 
     def unigrams(self) -> Corpus:
         """Of a corpus of word 1-grams and 2-grams, just the former."""
@@ -212,3 +224,78 @@ class TableScorer:
     def predict(self, cells: list[Cells]) -> NDArray[np.uint32]: ...
     def score(self, cells: list[Cells], output: str, out: NDArray[np.float64]) -> None: ...
     def rank(self, cells: list[Cells], out: NDArray[np.float64]) -> None: ...
+
+# The rest serves nbfast.sklearn. It has no twin in the reference, as scikit-learn is its fallback.
+
+@final
+class Lexicon:
+    """Features, as UTF-8, and the column of each."""
+
+    def __new__(cls, features: list[bytes], columns: list[int]) -> Lexicon: ...
+    @staticmethod
+    def learn(analyzer: Analyzer, batches: Iterable[Documents]) -> tuple[Lexicon, Bags]:
+        """All features of the documents, in sorted columns, and the documents' rows."""
+
+    def __len__(self) -> int: ...
+    def entries(self) -> tuple[list[str], list[int]]:
+        """The features in order of first appearance, and their columns."""
+
+    def keep(self, places: NDArray[np.uint32]) -> Lexicon:
+        """With column ``c`` at ``places[c]``, which ascend. The greatest value drops a column."""
+
+    def bags(self, analyzer: Analyzer, batches: Iterable[Documents]) -> Bags: ...
+
+@final
+class Bags:
+    """How often each document has each column."""
+
+    @staticmethod
+    def hashed(
+        analyzer: Analyzer, batches: Iterable[Documents], buckets: int, signed: bool
+    ) -> Bags: ...
+    def __len__(self) -> int: ...
+    def totals(self, width: int) -> NDArray[np.int64]:
+        """For each column: the rows that have it, and the sum of its counts."""
+
+    def keep(self, places: NDArray[np.uint32]) -> None: ...
+    def to_csr(
+        self,
+        whole: bool,
+        binary: bool,
+        sublinear: bool = False,
+        idf: NDArray[np.float64] | None = None,
+        norm: int | None = None,
+    ) -> tuple[NDArray[Any], NDArray[np.int32], NDArray[np.int64]]:
+        """SciPy's ``data`` (int64 if ``whole``, else float64), ``indices`` and ``indptr``."""
+
+# Tables of floats are flat. These raise ArithmeticError on a value that is out of range, or on
+# scores that give no probabilities.
+_Floats: TypeAlias = NDArray[np.float64]
+# Either indptr, indices, data, the number of columns and any threshold; or categories by row and
+# feature, with the first column of each feature and the end of the last.
+_Source: TypeAlias = tuple[Any, ...]
+# The codes, the class of each code, the number of classes, and any weights.
+_Labelled: TypeAlias = tuple[NDArray[np.uint32], list[int], int, _Floats | None]
+# A form of scores and the array to fill, or None to get each row's class.
+_Output: TypeAlias = tuple[str, _Floats] | None
+
+def count_matrix(source: _Source, labels: _Labelled) -> _Floats:
+    """The weighted sum of each class's rows."""
+
+def column_maxima(categories: NDArray[np.int64]) -> list[int]: ...
+def class_moments(values: _Floats, labels: _Labelled) -> _Floats:
+    """By part of the rows and class: the weight, each mean, and each sum of squares about it."""
+
+def log_table(counts: _Floats, totals: _Floats | None, alpha: float, logs: list[float]) -> _Floats:
+    """From counts by class, ``ln(n + alpha) - logs[class]`` by feature.
+
+    With each feature's ``totals``, it is ``logs[class] - ln(total - n + alpha)``.
+    """
+
+def log_odds(logs: _Floats, classes: int) -> tuple[_Floats, list[float]]:
+    """From ``ln p`` by feature: ``ln p - ln(1 - p)``, and each class's sum of ``ln(1 - p)``."""
+
+def score_linear(source: _Source, weights: _Floats, offsets: _Floats, output: _Output) -> Any: ...
+def score_gaussians(
+    values: _Floats, means: _Floats, variances: _Floats, offsets: _Floats, output: _Output
+) -> Any: ...

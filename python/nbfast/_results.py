@@ -50,7 +50,8 @@ def _polars(polars: Any, X: Any, columns: Columns, classes: Classes) -> Any:
 
 
 def _arrow(arrow: Any, X: Any, columns: Columns, classes: Classes) -> Any:
-    labels = arrow.array([*classes.labels, None])
+    huge = classes.type is int and classes.array.dtype == object
+    labels = arrow.array([*classes.labels, None], arrow.decimal256(76) if huge else None)
     return arrow.table(
         {
             name: values if values.dtype.kind == "f" else labels.take(values % len(labels))

@@ -1,15 +1,13 @@
 """A bounded, seeded sample of labelled rows, which knows how often each of its texts came."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._labels import Classes
 from ._targets import Targets
-
-if TYPE_CHECKING:
-    from ._schema import Schema
 
 Wholes = NDArray[np.int64]
 
@@ -27,39 +25,56 @@ class Copies(NamedTuple):
     #: The sum of the copies' sample weights.
     weights: NDArray[np.float64]
 
+    def texts(self) -> NDArray[np.intp]:
+        """The number of each entry's text, from 0."""
+        return np.unique(self.rows, return_inverse=True)[1]
+
+    def shares(self) -> NDArray[np.float64]:
+        """Each entry's share of its text, which is one piece of evidence however often it came."""
+        texts = self.texts()
+        return self.copies / np.bincount(texts, self.copies)[texts]
+
+
+class Batch(NamedTuple):
+    size: int
+    #: Gives the rows at some places, as Python values.
+    take: Callable[[list[int]], list[Any]]
+    #: For each column of texts, the fingerprints of their features.
+    prints: list[Wholes]
+
 
 class Sample:
     """Which rows it has depends only on their number. Of the others it keeps only fingerprints."""
 
     def __init__(
-        self, schema: "Schema", X: object, y: object, sample_weight: object, classes: Classes
+        self,
+        length: int | None,
+        batches: Iterable[Batch],
+        y: object,
+        sample_weight: object,
+        classes: Classes,
     ) -> None:
         limit = max(MIN_ROWS, min(MAX_ROWS, MAX_SCORES // len(classes)))
-        source, random = schema.open(X), np.random.default_rng(0)
-        targets = Targets(source.length, y, sample_weight, classes, classes)
+        targets = Targets(length, y, sample_weight, classes, classes)
         #: The rows as the schema gives them, and their numbers in X.
         self.rows: list[Any] = []
         self.positions: Wholes = np.arange(0)
-        lots, batches = np.zeros(0), []
-        while True:
-            start = source.position
-            take, texts = schema.read_to_sample(source)
-            if (size := source.position - start) == 0:
-                break
+        random, lots, start, seen = np.random.default_rng(0), np.zeros(0), 0, []
+        for size, take, prints in batches:
             codes, places, weights = targets.read(size)
-            prints = [np.fromiter(map(hash, column), np.int64, size) for column in texts]
             weights = np.ones(size) if weights is None else weights
-            batches.append((np.array(places, np.int64)[codes], weights, *prints))
+            seen.append((np.array(places, np.int64)[codes], weights, *prints))
 
             held, lots = len(lots), np.r_[lots, random.random(size)]
             kept = np.sort(np.argpartition(lots, min(limit, len(lots)) - 1)[:limit])
             old, new = kept[kept < held], kept[kept >= held] - held
             self.rows = [*map(self.rows.__getitem__, old.tolist()), *take(new.tolist())]
             lots, self.positions = lots[kept], np.r_[self.positions[old], start + new]
+            start += size
         targets.finish()
-        if not batches:
+        if not seen:
             raise ValueError("X has no rows; give rows that the model was trained on")
-        self._all = [np.concatenate(parts) for parts in zip(*batches, strict=True)]
+        self._all = [np.concatenate(parts) for parts in zip(*seen, strict=True)]
         self.classes: Wholes = self._all[0][self.positions]
         self.weights: NDArray[np.float64] = self._all[1][self.positions]
         self._class_count = len(classes)

@@ -2,17 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, Protocol, Self, TypeAlias
+from itertools import repeat, takewhile
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._decision import LiveOptions
-from ._sample import Copies, Sample
+from ._labels import Classes
+from ._sample import Batch, Copies, Sample
 from ._top_features import FeatureCounts
-
-#: Gives the rows at some places in a batch, as Python values.
-Take: TypeAlias = Callable[[list[int]], list[Any]]
 
 
 class LeftOut(NamedTuple):
@@ -103,8 +102,17 @@ class Schema(ABC):
         """An engine scorer for its batches."""
 
     @abstractmethod
-    def read_to_sample(self, rows: Any) -> tuple[Take, list[list[Any]]]:
-        """Like `read`: a way to take some rows of the next batch, and each column of its texts."""
+    def read_to_sample(self, rows: Any, n_jobs: int | None) -> Batch:
+        """Like `read`. At the end, the batch is empty."""
+
+    def sample(
+        self, X: object, y: object, sample_weight: object, classes: Classes, n_jobs: int | None
+    ) -> Sample:
+        rows = self.open(X)
+        batches = takewhile(
+            lambda batch: batch.size, map(self.read_to_sample, repeat(rows), repeat(n_jobs))
+        )
+        return Sample(rows.length, batches, y, sample_weight, classes)
 
     @abstractmethod
     def left_out(

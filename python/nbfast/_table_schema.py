@@ -13,8 +13,8 @@ from ._density import Histogram
 from ._gaussian import Moments
 from ._infer import infer_kind
 from ._normalize import as_str
-from ._sample import Sample
-from ._schema import LeftOut, Schema, Take
+from ._sample import Batch, Sample
+from ._schema import LeftOut, Schema
 from ._table_counts import TableCounts
 from ._tables import Name, Table, naming_column
 from ._text_options import DEFAULT_OPTIONS
@@ -201,15 +201,21 @@ class TableSchema(Schema):
                 )
         return _backend.engine.TableScorer(terms, priors, live.n_jobs)
 
-    def read_to_sample(self, rows: Table) -> tuple[Take, list[list[Any]]]:
+    def read_to_sample(self, rows: Table, n_jobs: int | None) -> Batch:
         batch = self.read(rows)
+        every = list(range(len(batch[0]) if batch else 0))
 
         def take(places: list[int]) -> list[Any]:
             return list(zip(*(cells.values(places) for cells in batch), strict=True))
 
-        pairs = zip(batch, self.used.values(), strict=False)
-        texts = [cells for cells, spec in pairs if spec.kind == "text"]
-        return take, [cells.values(list(range(len(cells)))) for cells in texts]
+        prints = []
+        for cells, spec in zip(batch, self.used.values(), strict=False):
+            if spec.text and spec.kind == "text":
+                texts = cells.values(every)
+                found = spec.text.corpus(texts, n_jobs).fingerprints(n_jobs)
+                # A missing cell is no copy of a text that has no features.
+                prints.append(found + np.array([text is None for text in texts]))
+        return Batch(len(every), take, prints)
 
     def left_out(
         self, counts: TableCounts, sample: Sample, live: LiveOptions, scales: list[float] | None

@@ -14,8 +14,8 @@ from ._columns import BATCH_ROWS, Column, check_missing, column
 from ._decision import LiveOptions
 from ._limits import MAX_COUNT
 from ._normalize import as_str, encode, normalize
-from ._sample import Copies, Sample
-from ._schema import LeftOut, Schema, Take
+from ._sample import Batch, Copies, Sample
+from ._schema import LeftOut, Schema
 from ._text_options import AnalyzerOptions, TextOptions
 from ._top_features import FeatureCounts, of_features
 
@@ -100,8 +100,7 @@ class TextSchema(Schema):
         if self.tokenize is None:
             return rows.documents(limit)
         first_row = rows.position
-        values = rows.texts(min(limit or 1024, 1024))
-        documents = [self.document(text, row) for row, text in enumerate(values, first_row)]
+        documents = self.documents(first_row, rows.texts(min(limit or 1024, 1024)))
         return _backend.engine.Documents(documents, first_row, check_missing)
 
     def document(self, text: object, row: int | None = None) -> str | bytes:
@@ -169,19 +168,20 @@ class TextSchema(Schema):
         recipe = self._recipe(counts, live.alpha, scales)
         return counts.scorer(self.analyzer, recipe, priors, live.n_jobs)
 
-    def read_to_sample(self, rows: Column) -> tuple[Take, list[list[Any]]]:
-        first_row, texts = rows.position, rows.texts(BATCH_ROWS)
-        _backend.engine.Documents(texts, first_row, check_missing)  # refuses what is not text
-        if set(map(type, texts)) != {str}:  # NaN is not equal to itself
-            texts = [text if isinstance(text, str | bytes) else "" for text in texts]
-        return lambda places: [texts[at] for at in places], [texts]
+    def read_to_sample(self, rows: Column, n_jobs: int | None) -> Batch:
+        documents = self.documents(rows.position, rows.texts(BATCH_ROWS))
+        prints = self.corpus(documents, n_jobs, rows.position - len(documents)).fingerprints(n_jobs)
+        return Batch(len(documents), lambda places: [documents[at] for at in places], [prints])
 
-    def documents(self, texts: list[Any], rows: Iterable[int]) -> list[Any]:
-        """Texts as the engine takes them. ``rows`` are their numbers in X."""
-        return list(map(self.document, texts, rows)) if self.tokenize else texts
+    def documents(self, first_row: int, texts: list[Any]) -> list[Any]:
+        """Texts as the engine takes them."""
+        if self.tokenize is None:
+            return texts
+        return [self.document(text, row) for row, text in enumerate(texts, first_row)]
 
-    def corpus(self, documents: list[Any], n_jobs: int | None) -> "Corpus":
-        return self.analyzer.corpus(_backend.engine.Documents(documents, 0, check_missing), n_jobs)
+    def corpus(self, documents: list[Any], n_jobs: int | None, first_row: int = 0) -> "Corpus":
+        batch = _backend.engine.Documents(documents, first_row, check_missing)
+        return self.analyzer.corpus(batch, n_jobs)
 
     def without(
         self,
@@ -203,7 +203,7 @@ class TextSchema(Schema):
         self, counts: "Counts", sample: Sample, live: LiveOptions, scales: list[float] | None
     ) -> LeftOut:
         copies, _ = sample.copies(0, np.arange(len(sample.rows)))
-        corpus = self.corpus(self.documents(sample.rows, sample.positions.tolist()), live.n_jobs)
+        corpus = self.corpus(sample.rows, live.n_jobs)
         scores, known = self.without(counts, corpus, copies, [live.alpha], scales, live.n_jobs)
         return LeftOut(scores[:, 0], known, copies)
 
@@ -222,7 +222,7 @@ class TextSchema(Schema):
         self, counts: "Counts", live: LiveOptions, prefix: str = ""
     ) -> list[FeatureCounts]:
         self.check_named()
-        return [of_features(counts, self.pruning(counts), prefix)]
+        return [of_features(counts, self.pruning(counts), self.needs_idf, prefix)]
 
     def finish_fit(self, counts: "Counts") -> None:
         counts.shrink_to_fit()

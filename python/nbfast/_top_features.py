@@ -30,7 +30,9 @@ class FeatureCounts(NamedTuple):
     counts: Floats
 
 
-def of_features(counts: "Counts", pruning: "_Pruning", prefix: str = "") -> FeatureCounts:
+def of_features(
+    counts: "Counts", pruning: "_Pruning", is_tf_idf: bool, prefix: str
+) -> FeatureCounts:
     arrays = counts.to_arrays()
     text, ends = arrays["feature_bytes"].tobytes(), np.r_[0, arrays["feature_lengths"].cumsum()]
 
@@ -43,8 +45,10 @@ def of_features(counts: "Counts", pruning: "_Pruning", prefix: str = "") -> Feat
         kept = set(counts.features(pruning))
         sizes *= np.array([name in kept for name in counts.features(None)], bool)[features]
     # Sample weights and TF-IDF set the unit of the counts.
-    if (total := sizes.sum()) and (sizes != np.round(sizes)).any():
-        sizes *= arrays["occurrences"][np.unique(features[sizes > 0])].sum() / total
+    if is_tf_idf and sizes.any():
+        sizes *= arrays["occurrences"][np.unique(features[sizes > 0])].sum() / sizes.sum()
+    elif sizes.any():
+        sizes *= sum(counts.class_documents()) / sum(counts.class_weights())
     classes = arrays["cell_classes"].astype(np.intp)
     return FeatureCounts(lambda at: prefix + readable(spelling(at)), features, classes, sizes)
 

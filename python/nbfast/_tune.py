@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from operator import length_hint
 from time import monotonic
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,7 +17,7 @@ from ._labels import Classes
 from ._learned import Adjustments, Learned
 from ._left_out import calibration_from
 from ._priors import Priors
-from ._sample import Sample
+from ._sample import Batch, Sample
 from ._schema import LeftOut
 from ._targets import Targets
 from ._text import TextClassifier
@@ -38,7 +39,7 @@ _KINDS = [
 _LEADERS = 2
 #: Long texts are scored until their characters times classes reach this, but this many at least.
 _MAX_WORK, _MIN_TEXTS = 300e6, 2000
-_TUNED = ("variant", "weighting", "ngram_range", "class_weight")
+_TUNED = ("variant", "weighting", "ngram_range")
 
 
 def tune(
@@ -92,11 +93,11 @@ def _macro_f1(guesses: NDArray[np.intp], classes: NDArray[np.int64], weights: Fl
 _METRICS = {"accuracy": _accuracy, "macro_f1": _macro_f1}
 
 
-def _affordable(texts: list[str | bytes], class_count: int) -> NDArray[np.int64]:
+def _affordable(lengths: list[int], class_count: int) -> NDArray[np.int64]:
     """The places of as many texts, taken at random, as can be scored several times over."""
-    order = np.random.default_rng(0).permutation(len(texts))
+    order = np.random.default_rng(0).permutation(len(lengths))
     # A feature costs about as much to find as eight of its classes do to score.
-    work = np.cumsum(np.array(list(map(len, texts)))[order]) * (8 + min(class_count, 32))
+    work = np.cumsum(np.take(lengths, order)) * (8 + min(class_count, 32))
     return np.sort(order[: max(_MIN_TEXTS, int(np.searchsorted(work, _MAX_WORK)))])
 
 
@@ -126,20 +127,21 @@ class _Search:
         widest = {"ngram_range": (1, 2)} if self.chooses_range else self._defaults
         schema = model._make_schema(model.get_params() | widest | fixed)
 
-        texts = column(texts, "X").values(sys.maxsize)
+        texts = column(texts, "texts").values(sys.maxsize)
         if not texts:
-            raise ValueError("X has no rows to learn from")
+            raise ValueError("texts has no rows to learn from")
         targets = Targets(len(texts), labels, None, Classes())
         self._codes, self._places, _ = targets.read(len(texts))
         targets.finish()
         self._classes = classes = targets.classes
-        sample = Sample(schema, texts, classes.array[self._places][self._codes], None, classes)
+        self._corpus = schema.corpus(schema.documents(0, texts), self._n_jobs)
+        prints = self._corpus.fingerprints(self._n_jobs)
+        batch = Batch(len(texts), lambda rows: [length_hint(texts[at]) for at in rows], [prints])
+        y = classes.array[self._places][self._codes]
+        sample = Sample(len(texts), [batch], y, None, classes)
         copies, _ = sample.copies(0, rows := _affordable(sample.rows, len(classes)))
         self._copies = copies._replace(rows=sample.positions[rows][copies.rows])
-        self._rows = np.unique(copies.rows, return_inverse=True)[1]
-        # However often a text came, it counts once.
-        self._weights = copies.copies / np.bincount(self._rows, copies.copies)[self._rows]
-        self._corpus = schema.corpus(schema.documents(texts, range(len(texts))), self._n_jobs)
+        self._rows, self._weights = copies.texts(), copies.shares()
 
         self._counts: dict[object, Counts] = {}
         self._table: list[Options] = []
@@ -149,7 +151,10 @@ class _Search:
     def attempt(self, options: Options) -> None:
         params = TextClassifier(**self._defaults | options | self._fixed).get_params()
         schema, live = TextClassifier._make_schema(params), LiveOptions.check(params)
-        options = {name: params[name] for name in _TUNED}
+        options = {name: getattr(schema.options, name) for name in _TUNED}
+        options["class_weight"] = (
+            "given" if isinstance(live.class_weight, dict) else live.class_weight
+        )
         if any(options.items() <= tried.items() for tried in self._table):
             return
         self._progress.show(f"{len(self._table)} settings tried")

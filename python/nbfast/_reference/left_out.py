@@ -16,6 +16,9 @@ NOT_COUNTED = "the model has not learned these rows, with these labels and weigh
 
 
 class Corpus(list[list[str]]):
+    def fingerprints(self, n_jobs: int | None) -> NDArray[np.int64]:
+        return np.array([hash(tuple(sorted(features))) for features in self], np.int64)
+
     def unigrams(self) -> "Corpus":
         return Corpus(features[: (len(features) + 1) // 2] for features in self)
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::features::{BLOCK, Features};
+use crate::key::fingerprint;
 use crate::scratch;
 use crate::tally::split;
 use crate::text::Sink;
@@ -11,14 +12,14 @@ use crate::vocabulary::{Members, UNKNOWN, Vocabulary};
 use crate::{Analyzer, Document, Result, Threads};
 
 /// The features of some documents, in order.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Corpus {
     ids: Arc<Ids>,
     /// Whether to leave out the second half of each document.
     halved: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Ids {
     vocabulary: Vocabulary,
     ids: Vec<u32>,
@@ -77,6 +78,45 @@ impl Corpus {
         Ok(Self { ids: Arc::new(threads.reduce(shares, Ids::append)?), halved: false })
     }
 
+    /// Adds documents at the end.
+    ///
+    /// # Errors
+    /// If a limit is passed, or on an interruption.
+    pub fn append(&mut self, other: Self, threads: Threads) -> Result<()> {
+        if self.len() == 0 {
+            *self = other;
+            return Ok(());
+        }
+        Arc::make_mut(&mut self.ids).append(Arc::unwrap_or_clone(other.ids), &mut threads.pulse())
+    }
+
+    /// For each document, a number that it shares only with those that have the same features, in
+    /// any order. It holds for any corpus in this process.
+    ///
+    /// # Errors
+    /// On an interruption.
+    pub fn fingerprints(&self, threads: Threads) -> Result<Vec<i64>> {
+        let ids = 0..self.vocabulary().id_limit() as u32;
+        let features: Vec<_> = ids.map(|id| fingerprint(self.vocabulary().feature(id))).collect();
+        let mut prints = vec![0; self.len()];
+        threads.fill_rows(
+            &mut prints,
+            1,
+            || self.size(),
+            |rows, prints, pulse| {
+                for (row, print) in rows.zip(prints) {
+                    let ids = self.document(row);
+                    *print = ids
+                        .iter()
+                        .fold(0_i64, |sum, &id| sum.wrapping_add_unsigned(features[id as usize]));
+                    pulse.beat(ids.len())?;
+                }
+                Ok(())
+            },
+        )?;
+        Ok(prints)
+    }
+
     /// Of a corpus of word 1-grams and 2-grams, just the former: `n` of each `2n − 1` features.
     pub fn unigrams(&self) -> Self {
         Self { halved: true, ..self.clone() }
@@ -84,6 +124,17 @@ impl Corpus {
 
     pub(crate) fn len(&self) -> usize {
         self.ids.ends.len()
+    }
+
+    /// The number of features in all documents.
+    pub(crate) fn size(&self) -> usize {
+        self.ids.ids.len()
+    }
+
+    pub(crate) fn into_vocabulary(self) -> Vocabulary {
+        let mut vocabulary = Arc::unwrap_or_clone(self.ids).vocabulary;
+        vocabulary.shrink_to_fit();
+        vocabulary
     }
 
     pub(crate) fn vocabulary(&self) -> &Vocabulary {

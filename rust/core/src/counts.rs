@@ -6,7 +6,7 @@ use crate::features::BLOCK;
 use crate::rows::{MAX_ITEMS, Rows};
 use crate::threads::Pulse;
 use crate::vocabulary::{Members, UNKNOWN, Vocabulary};
-use crate::{Count, Error, Result};
+use crate::{Count, Error, Result, Threads};
 
 /// The count of one (feature, class) pair. Never zero.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
@@ -103,22 +103,7 @@ impl Counts {
 
     /// Sorts ids by their features, in the order of code points.
     pub(crate) fn sorted(&self, ids: Vec<u32>) -> Vec<u32> {
-        let prefix = |id| {
-            let (feature, mut prefix) = (self.vocabulary.feature(id), [0; 12]);
-            prefix.iter_mut().zip(feature).for_each(|(to, &from)| *to = from);
-            let (high, low) = prefix.split_at(8);
-            (
-                u64::from_be_bytes(high.try_into().expect("8 bytes")),
-                u32::from_be_bytes(low.try_into().expect("4 bytes")),
-            )
-        };
-        // Most comparisons end at the prefix, without a visit to the vocabulary.
-        let mut keyed: Vec<_> = ids.into_iter().map(|id| (prefix(id), id)).collect();
-        keyed.sort_unstable_by(|a, b| {
-            a.0.cmp(&b.0)
-                .then_with(|| self.vocabulary.feature(a.1).cmp(self.vocabulary.feature(b.1)))
-        });
-        keyed.into_iter().map(|(_, id)| id).collect()
+        self.vocabulary.sorted(ids, Threads::default()).expect("nothing interrupts it")
     }
 
     /// The same counts with class `c` at `places[c]`, among `classes` in all. The places ascend.

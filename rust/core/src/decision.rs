@@ -61,11 +61,11 @@ const MAX_MARGIN: f64 = 1e6;
 /// Turns the joint scores of a row into `joint / temperature + shift`.
 ///
 /// The temperature is `scale × known^known_power × (1 + margin / knee)^margin_power`, where
-/// `margin` is the lead of the best class over the next. It is 1 if nothing is known.
+/// `margin` is the lead of the best class over the next. It is `blank` if nothing is known.
 #[derive(Clone, Debug)]
 pub struct Calibration {
-    /// `scale`, `known_power`, `margin_power` and `knee`.
-    pub temperature: [f64; 4],
+    /// `scale`, `known_power`, `margin_power`, `knee` and `blank`.
+    pub temperature: [f64; 5],
     /// By class, or empty for none.
     pub shift: Vec<f64>,
 }
@@ -73,16 +73,17 @@ pub struct Calibration {
 impl Calibration {
     #[inline]
     fn apply(&self, joint: &mut [f64], known: f64) {
+        let [scale, known_power, margin_power, knee, blank] = self.temperature;
+        let mut factor = 1.0 / blank;
         if known > 0.0 && joint.len() > 1 {
             let first = best(joint);
             let top = std::mem::replace(&mut joint[first], f64::NEG_INFINITY);
             let margin = (top - joint[best(joint)]).min(MAX_MARGIN);
             joint[first] = top;
-            let [scale, known_power, margin_power, knee] = self.temperature;
             let log = known_power * known.ln() + margin_power * (1.0 + margin / knee).ln();
-            let factor = (-log).exp() / scale;
-            joint.iter_mut().for_each(|score| *score *= factor);
+            factor = (-log).exp() / scale;
         }
+        joint.iter_mut().for_each(|score| *score *= factor);
         joint.iter_mut().zip(&self.shift).for_each(|(score, shift)| *score += shift);
     }
 }

@@ -20,6 +20,9 @@ pub enum Error {
     /// The counts to subtract were never added.
     #[error("the model has not learned these rows, with these labels and weights")]
     NotCounted,
+    /// A matrix has a value that is not finite or is out of range, or gives no probabilities.
+    #[error("the matrix is irregular")]
+    Irregular,
     /// Arrays to import list a feature twice.
     #[error("a feature is listed twice")]
     DuplicateFeature,

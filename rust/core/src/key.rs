@@ -52,7 +52,7 @@ impl Key {
 
     #[inline(never)]
     pub fn of_long(feature: &[u8]) -> Self {
-        Self::from_halves(SEEDS.long.hash_one(feature), LONG_MARK)
+        Self::from_halves(fingerprint(feature), LONG_MARK)
     }
 
     #[inline(always)]
@@ -86,10 +86,21 @@ impl Key {
         if self.is_long() { self.placed(0) } else { self }
     }
 
+    /// A short feature padded with zeros, with its first byte as the highest.
+    pub fn sortable(self) -> u128 {
+        (u128::from_le_bytes(self.0) & !PADS[self.bytes().len()]).swap_bytes()
+    }
+
     /// The bytes of a short feature.
     pub fn bytes(&self) -> &[u8] {
         &self.0[..SHORT - u128::from_le_bytes(self.0).leading_ones() as usize / 8]
     }
+}
+
+/// A hash of any feature, which holds for this process.
+#[inline]
+pub(crate) fn fingerprint(feature: &[u8]) -> u64 {
+    SEEDS.long.hash_one(feature)
 }
 
 /// Hashes keys, differently in each process so that no input can be made to collide.

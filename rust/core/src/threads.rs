@@ -73,6 +73,18 @@ impl<'a> Threads<'a> {
         .map(drop)
     }
 
+    /// What `task` makes of each of some ranges that cover `rows`, in order.
+    pub(crate) fn map_rows<R: Send>(
+        self,
+        rows: usize,
+        work: usize,
+        task: impl Fn(Range<usize>, &mut Pulse) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let count = self.for_work(work).min(rows);
+        let step = rows.div_ceil(if count > 1 { count * TASKS_PER_THREAD / 4 } else { 1 }).max(1);
+        self.run(count, (0..rows).step_by(step).map(|start| start..rows.min(start + step)), task)
+    }
+
     /// Runs `work` on each task, on up to `count` threads, the caller's among them. Results are in
     /// the order of the tasks.
     pub(crate) fn run<T: Send, R: Send>(

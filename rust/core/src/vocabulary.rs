@@ -128,6 +128,17 @@ impl Vocabulary {
         &bytes[..u32::from_ne_bytes(*before.last_chunk().expect("a length is stored")) as usize]
     }
 
+    /// A feature's first 16 bytes, padded with zeros, as a number that sorts as they do.
+    #[inline]
+    pub fn prefix(&self, id: u32) -> u128 {
+        match self.keys[id as usize] {
+            key if key.is_long() => {
+                u128::from_be_bytes(*self.feature(id).first_chunk().expect("it is long"))
+            }
+            key => key.sortable(),
+        }
+    }
+
     /// Fills `ids`, which is as long as `queries`.
     #[inline]
     pub fn find_all(&self, queries: impl Queries, ids: &mut [u32]) {

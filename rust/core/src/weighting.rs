@@ -67,7 +67,7 @@ pub(crate) fn tf_idf<'a>(
 }
 
 #[inline(always)]
-fn sublinear_tf(count: u32) -> f64 {
+pub(crate) fn sublinear_tf(count: u32) -> f64 {
     static SMALL: std::sync::LazyLock<[f64; 64]> =
         std::sync::LazyLock::new(|| std::array::from_fn(|n| 1.0 + (n as f64).ln()));
     SMALL.get(count as usize).copied().unwrap_or_else(|| 1.0 + f64::from(count).ln())

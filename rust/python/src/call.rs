@@ -5,8 +5,8 @@ use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 
-use nbfast_core::Threads;
-use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use nbfast_core::{Error, Threads};
+use pyo3::exceptions::{PyArithmeticError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 /// The `n_jobs` of a call: `None` for all CPUs.
@@ -33,7 +33,10 @@ pub fn core<T: Send>(
     let result =
         guarded(|| Ok(if work < SHORT { call(threads) } else { py.detach(|| call(threads)) }))?;
     result.map_err(|error| {
-        signal.into_inner().unwrap_or_else(|| PyValueError::new_err(error.to_string()))
+        signal.into_inner().unwrap_or_else(|| match error {
+            Error::Irregular => PyArithmeticError::new_err(error.to_string()),
+            _ => PyValueError::new_err(error.to_string()),
+        })
     })
 }
 

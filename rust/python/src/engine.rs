@@ -41,7 +41,7 @@ fn categories(py: Python) -> PyResult<Categories> {
     categories.cloned()
 }
 
-fn strings<'py, 'a>(
+pub fn strings<'py, 'a>(
     py: Python<'py>,
     features: impl IntoIterator<Item = &'a [u8]>,
 ) -> PyResult<Bound<'py, PyList>> {
@@ -185,6 +185,14 @@ pub struct Corpus(nbfast_core::Corpus);
 
 #[pymethods]
 impl Corpus {
+    fn fingerprints<'py>(
+        &self,
+        py: Python<'py>,
+        n_jobs: Jobs,
+    ) -> PyResult<Bound<'py, PyArray1<i64>>> {
+        Ok(PyArray1::from_vec(py, core(py, LONG, n_jobs, |threads| self.0.fingerprints(threads))?))
+    }
+
     fn unigrams(&self) -> Self {
         Self(self.0.unigrams())
     }

@@ -6,8 +6,10 @@ mod call;
 mod cells;
 mod engine;
 mod input;
+mod matrix;
 mod scorer;
 mod table;
+mod vectorize;
 
 use pyo3::prelude::*;
 
@@ -23,7 +25,12 @@ mod _native {
         cells::Cells,
         engine::{Analyzer, Corpus, Counts, Idf},
         input::{Documents, factorize},
+        matrix::{
+            class_moments, column_maxima, count_matrix, log_odds, log_table, score_gaussians,
+            score_linear,
+        },
         scorer::Scorer,
         table::{TableScorer, count_table},
+        vectorize::{Bags, Lexicon},
     };
 }

@@ -20,7 +20,7 @@ impl Results {
         Self { decider: Decider::default(), n_jobs }
     }
 
-    pub fn calibrated(&self, temperature: [f64; 4], shift: Vec<f64>) -> Self {
+    pub fn calibrated(&self, temperature: [f64; 5], shift: Vec<f64>) -> Self {
         Self { decider: Decider(Some(Calibration { temperature, shift })), n_jobs: self.n_jobs }
     }
 
@@ -66,7 +66,7 @@ pub struct Scorer {
 
 #[pymethods]
 impl Scorer {
-    fn calibrated(&self, temperature: [f64; 4], shift: Vec<f64>) -> Self {
+    fn calibrated(&self, temperature: [f64; 5], shift: Vec<f64>) -> Self {
         Self { inner: self.inner.clone(), results: self.results.calibrated(temperature, shift) }
     }
 

@@ -120,7 +120,7 @@ impl TableScorer {
         Ok(Self { inner, results: Results::new(n_jobs) })
     }
 
-    fn calibrated(&self, temperature: [f64; 4], shift: Vec<f64>) -> Self {
+    fn calibrated(&self, temperature: [f64; 5], shift: Vec<f64>) -> Self {
         Self { inner: self.inner.clone(), results: self.results.calibrated(temperature, shift) }
     }
 

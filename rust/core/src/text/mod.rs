@@ -15,6 +15,7 @@ use std::ops::RangeInclusive;
 use fearless_simd::Level;
 
 pub(crate) use self::feed::{DOCUMENT_LENGTH, Sink};
+pub(crate) use self::hashing::bucket;
 use self::ngrams::Ngrams;
 use self::normalize::{Contents, Normalizer};
 use self::rules::Rules;
