@@ -1,0 +1,32 @@
+"""scikit-learn's vectorizers and Naive Bayes estimators, with the same results and much sooner.
+
+Each class derives from its namesake, which takes over wherever there is no native path.
+"""
+
+from importlib.util import find_spec
+
+if find_spec("sklearn") is None:
+    raise ImportError("nbfast.sklearn needs scikit-learn; install nbfast's 'sklearn' extra")
+
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfTransformer
+
+from ._discrete import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
+from ._gaussian import GaussianNB
+from ._vectorizers import CountVectorizer, HashingVectorizer, TfidfVectorizer
+
+__all__ = [
+    "ENGLISH_STOP_WORDS",
+    "BernoulliNB",
+    "CategoricalNB",
+    "ComplementNB",
+    "CountVectorizer",
+    "GaussianNB",
+    "HashingVectorizer",
+    "MultinomialNB",
+    "TfidfTransformer",
+    "TfidfVectorizer",
+]
+
+for _name in __all__:
+    if getattr(globals()[_name], "__module__", "").startswith(__name__):
+        globals()[_name].__module__ = __name__  # for pickles that outlive private names

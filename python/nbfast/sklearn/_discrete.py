@@ -1,0 +1,160 @@
+"""The estimators for counts and for categories."""
+
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import naive_bayes
+
+from .. import _backend
+from ._estimator import Estimator, Floats, class_sizes, dense, flat, require
+
+if TYPE_CHECKING:
+    from .._native import _Labelled, _Output
+
+
+class _Discrete(Estimator):
+    alpha: Any
+    class_prior: Any
+    fit_prior: bool
+
+    def _smoothing(self) -> float:
+        require(isinstance(self.alpha, Real) and 1e-10 <= float(self.alpha) <= 1e100)
+        return float(self.alpha)
+
+    def _classes(self, labels: "_Labelled", fresh: bool) -> dict[str, Any]:
+        """The fitted attributes that have a value for each class."""
+        sizes = class_sizes(labels) + (0 if fresh else vars(self)["class_count_"])
+        if self.class_prior is not None:
+            require(np.shape(self.class_prior) == sizes.shape)
+            logs = np.log(np.asarray(self.class_prior))
+        elif self.fit_prior:
+            logs = np.log(sizes) - np.log(sizes.sum())
+        else:
+            logs = np.full_like(sizes, -np.log(len(sizes)))
+        return {"class_count_": sizes, "class_log_prior_": logs}
+
+    def _log_priors(self) -> Floats:
+        logs = np.asarray(vars(self).get("class_log_prior_"), np.float64)
+        return flat(logs, self.classes_.shape)
+
+
+class _Counting(_Discrete):
+    """``feature_log_prob_`` lies in memory by feature, as the scorer reads it. So there is no
+    second copy that could go stale if the user edits it.
+    """
+
+    def _read(self, X: Any, threshold: float | None = None) -> Any:
+        require(sparse.issparse(X) and X.ndim == 2 and min(X.shape) and X.dtype.kind in "biuf")
+        X = X.tocsr()
+        require(X.nnz < 2**31 and X.shape[1] < 2**31)
+        values = np.require(X.data, np.int64 if X.dtype == np.int64 else np.float64, ("C", "A"))
+        starts, columns = (np.require(each, np.int32, ("C", "A")) for each in (X.indptr, X.indices))
+        return starts, columns, values, X.shape[1], threshold
+
+    def _learned(self, rows: Any, labels: "_Labelled", fresh: bool) -> dict[str, Any]:
+        alpha, learned = self._smoothing(), self._classes(labels, fresh)
+        counts = _backend.engine.count_matrix(rows, labels).reshape(labels[2], -1)
+        if not fresh:
+            counts += vars(self)["feature_count_"]
+        learned["feature_count_"] = counts
+        logs = np.log(self._denominators(learned, alpha))
+        require(np.isfinite(logs).all())
+        totals = learned.get("feature_all_")
+        table = _backend.engine.log_table(counts.ravel(), totals, alpha, logs.tolist())
+        return learned | {"feature_log_prob_": table.reshape(-1, len(counts)).T}
+
+    def _denominators(self, learned: dict[str, Any], alpha: float) -> Any:
+        counts = learned["feature_count_"]
+        return counts.sum(axis=1) + alpha * counts.shape[1]
+
+    def _weights(self) -> Floats:
+        shape = len(self.classes_), self.n_features_in_
+        return flat(vars(self).get("feature_log_prob_"), shape, "F")
+
+    def _score(self, rows: Any, output: "_Output") -> Any:
+        return _backend.engine.score_linear(rows, self._weights(), self._log_priors(), output)
+
+
+class MultinomialNB(_Counting, naive_bayes.MultinomialNB):
+    """`sklearn.naive_bayes.MultinomialNB`, on all cores for a sparse matrix."""
+
+
+class ComplementNB(_Counting, naive_bayes.ComplementNB):
+    """`sklearn.naive_bayes.ComplementNB`, on all cores for a sparse matrix."""
+
+    def _denominators(self, learned: dict[str, Any], alpha: float) -> Any:
+        counts = learned["feature_count_"]
+        learned["feature_all_"], masses = counts.sum(axis=0), counts.sum(axis=1)
+        return masses.sum() - masses + alpha * counts.shape[1]
+
+    def _learned(self, rows: Any, labels: "_Labelled", fresh: bool) -> dict[str, Any]:
+        learned = super()._learned(rows, labels, fresh)
+        if self.norm:
+            weights = learned["feature_log_prob_"]
+            weights /= weights.sum(axis=1, keepdims=True)
+        return learned
+
+    def _log_priors(self) -> Floats:
+        return super()._log_priors() if len(self.classes_) == 1 else np.zeros(len(self.classes_))
+
+
+class BernoulliNB(_Counting, naive_bayes.BernoulliNB):
+    """`sklearn.naive_bayes.BernoulliNB`, on all cores for a sparse matrix."""
+
+    def _read(self, X: Any, threshold: float | None = None) -> Any:
+        if (threshold := self.binarize) is not None:
+            require(isinstance(threshold, Real) and float(threshold) >= 0)
+            # A narrower type would round the threshold too.
+            require(threshold == 0 or getattr(X, "dtype", None) in (np.float64, np.int64))
+        return super()._read(X, threshold)
+
+    def _denominators(self, learned: dict[str, Any], alpha: float) -> Any:
+        return learned["class_count_"] + 2 * alpha
+
+    def _score(self, rows: Any, output: "_Output") -> Any:
+        odds, absent = _backend.engine.log_odds(self._weights(), len(self.classes_))
+        return _backend.engine.score_linear(rows, odds, self._log_priors() + absent, output)
+
+
+class CategoricalNB(_Discrete, naive_bayes.CategoricalNB):
+    """`sklearn.naive_bayes.CategoricalNB`, on all cores."""
+
+    def _read(self, X: Any) -> Any:
+        if getattr(X, "dtype", None) == np.float64:  # as OrdinalEncoder gives
+            with np.errstate(invalid="raise"):
+                X = X.astype(np.int64)
+        return dense(X, "biu", np.int64)
+
+    def _learned(self, rows: Any, labels: "_Labelled", fresh: bool) -> dict[str, Any]:
+        alpha, engine = self._smoothing(), _backend.engine
+        least = np.asarray(0 if self.min_categories is None else self.min_categories)
+        require(least.dtype.kind == "i" and least.shape in ((), rows.shape[1:]))
+        seen = np.maximum(np.minimum(engine.column_maxima(rows), 2**31) + 1, least)
+        before = [] if fresh else vars(self)["category_count_"]
+        sizes = seen if fresh else np.maximum(seen, [counts.shape[1] for counts in before])
+        starts = _starts(sizes)
+        table = engine.count_matrix((rows, starts), labels).reshape(labels[2], -1)
+        all_counts = [counts.copy() for counts in np.split(table, starts[1:-1], axis=1)]
+        for counts, old in zip(all_counts, before, strict=False):
+            counts[:, : old.shape[1]] += old
+        smoothed = (counts + alpha for counts in all_counts)
+        logs = [np.log(each) - np.log(each.sum(axis=1, keepdims=True)) for each in smoothed]
+        tables = {"category_count_": all_counts, "feature_log_prob_": logs, "n_categories_": seen}
+        return self._classes(labels, fresh) | tables
+
+    def _score(self, rows: Any, output: "_Output") -> Any:
+        tables = self.feature_log_prob_
+        require(len(tables) == rows.shape[1])
+        starts = _starts([table.shape[1] for table in tables])
+        require(starts[-1] < 64 * rows.size + 4096)  # or gathering the tables is most of the work
+        weights = flat(np.concatenate(tables, axis=1), (len(self.classes_), starts[-1]), "F")
+        return _backend.engine.score_linear((rows, starts), weights, self._log_priors(), output)
+
+
+def _starts(sizes: Any) -> Any:
+    """Where each feature's categories start among those of all, and where the last one's end."""
+    starts = np.cumsum([0, *sizes])
+    require(starts[-1] < 2**31)
+    return starts.astype(np.int32)
