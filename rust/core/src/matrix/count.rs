@@ -24,7 +24,9 @@ pub fn count(matrix: &impl Matrix, labels: Labels, threads: Threads) -> Result<V
     threads.run(count, (0..).zip(sums.chunks_mut(step * width)), |(group, sums), pulse| {
         let mut room = Room::default();
         dispatch!(Level::new(), _ => {
-            for &row in by_group.row(group) {
+            let rows = by_group.row(group);
+            for (at, &row) in rows.iter().enumerate() {
+                rows.get(at + 4).inspect(|&&ahead| matrix.prefetch(ahead as usize));
                 let (columns, values) = matrix.row(row as usize, &mut room)?;
                 let place = labels.classes[row as usize] as usize - group as usize * step;
                 let sums = &mut sums[place * width..][..width];

@@ -1,5 +1,8 @@
 //! The forms of matrix, read where they lie.
 
+use fearless_simd::{Level, dispatch};
+
+use crate::cache::prefetch_at;
 use crate::{Error, Result, Threads};
 
 /// A type of value.
@@ -26,6 +29,9 @@ impl Number for i64 {
 pub trait Matrix: Sync {
     /// The number of rows, of columns and of entries.
     fn size(&self) -> [usize; 3];
+
+    /// Starts loading a row, for a caller that skips some.
+    fn prefetch(&self, row: usize);
 
     /// The columns and values of a row. They may be kept in `room`.
     ///
@@ -59,6 +65,16 @@ pub struct Sparse<'a, T> {
 impl<T: Number> Matrix for Sparse<'_, T> {
     fn size(&self) -> [usize; 3] {
         [self.starts.len() - 1, self.width, self.columns.len()]
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, row: usize) {
+        let start = self.starts[row] as usize;
+        for at in (start..self.starts[row + 1] as usize).step_by(16).take(16) {
+            prefetch_at(self.columns, at);
+            prefetch_at(self.values, at);
+            prefetch_at(self.values, at + 8);
+        }
     }
 
     #[inline(always)]
@@ -118,7 +134,7 @@ impl Dense<'_, i64> {
         let parts = threads.map_rows(self.shape[0], self.values.len(), |rows, pulse| {
             let (mut most, mut room) = (vec![0; self.shape[1]], Vec::new());
             pulse.beat(rows.len())?;
-            fearless_simd::dispatch!(fearless_simd::Level::new(), _ => {
+            dispatch!(Level::new(), _ => {
                 rows.for_each(|row| raise(&mut most, self.row(row, &mut room)))
             });
             Ok(most)
@@ -141,6 +157,14 @@ impl Matrix for OneHot<'_> {
     fn size(&self) -> [usize; 3] {
         let width = self.starts[self.starts.len() - 1] as usize;
         [self.categories.shape[0], width, self.categories.values.len()]
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, row: usize) {
+        let Dense { values, shape: [_, width], by_column } = self.categories;
+        if !by_column {
+            (0..width + 7).step_by(8).take(16).for_each(|at| prefetch_at(values, row * width + at));
+        }
     }
 
     #[inline(always)]
