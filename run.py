@@ -52,7 +52,7 @@ def lint(arguments: list[str]) -> None:
 
 
 def bench(arguments: list[str]) -> None:
-    install(".", *group("bench"))
+    install(".[cli]", *group("bench"))
     run(PYTHON, "-m", "pytest", "benches", "--benchmark-quiet", *arguments)
 
 

@@ -199,3 +199,17 @@ def test_columns_in_another_order_are_refused():
     frame = pd.DataFrame(X).add_prefix("x")
     with pytest.raises(ValueError, match="same order"):
         ours.GaussianNB().fit(frame, y).predict(frame.iloc[:, ::-1])
+
+
+@pytest.mark.parametrize("kind", ["MultinomialNB", "BernoulliNB"])
+def test_ties_fall_alike_with_one_row_per_class(kind):
+    X, _ = data(kind, rows=3000, classes=40, width=12)
+    X = (X > 0).astype(int)
+    actual, expected = (model.fit(X[:40], np.arange(40)).predict(X) for model in pair(kind))
+    np.testing.assert_array_equal(actual, expected)
+
+
+def test_nullable_labels_come_back_as_in_scikit_learn():
+    X, y = data("MultinomialNB")
+    y = pd.Series(y, dtype="Int64")
+    assert_same(*(results(model.fit(X, y), X) for model in pair("MultinomialNB")))

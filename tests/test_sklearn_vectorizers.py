@@ -219,6 +219,8 @@ def test_a_subclass_keeps_its_own_steps():
             return lambda text: [word[:3] for word in text.split()]
 
     assert "par" in Stemming().fit(TEXTS).vocabulary_
+    with mock.patch.object(ours.CountVectorizer, "build_tokenizer", return_value=list):
+        assert "p" in ours.CountVectorizer().fit(TEXTS).vocabulary_
     patched = ours.CountVectorizer()
     patched.build_preprocessor = lambda: str.upper
     assert "PARCEL" in patched.fit(TEXTS).vocabulary_

@@ -1,5 +1,7 @@
 """Checks of single option values. Each returns the value as a plain Python object."""
 
+from collections.abc import Mapping
+from itertools import chain
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -35,3 +37,9 @@ def number(name: str, value: Any, least: float, most: float) -> float:
     if isinstance(exact, bool) or not isinstance(exact, Real) or not least <= exact <= most:  # type: ignore[operator]
         raise ValueError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}")
     return float(exact)
+
+
+def texts(name: str, value: Any) -> dict[str, str]:
+    if not isinstance(value, Mapping) or not all(isinstance(s, str) for s in chain(*value.items())):
+        raise ValueError(f"{name} must be a dict from strings to strings, not {value!r:.80}")
+    return {str(key): str(text) for key, text in value.items()}

@@ -4,6 +4,7 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -272,6 +273,29 @@ class Classifier(ABC):
     def classes_(self) -> NDArray[Any]:
         """The labels, sorted: the order of the columns of `predict_proba`."""
         return self._learned().classes.array.copy()
+
+    @property
+    def class_count_(self) -> NDArray[np.float64]:
+        """The rows learned of each class, each counting as its sample weight."""
+        with _LOCK:
+            return np.array(self._learned().counts.class_weights())
+
+    @property
+    def calibrated_(self) -> bool:
+        """Whether `calibrate` or `nbfast.tune` has calibrated the model."""
+        return self._learned().adjustments.calibration is not None
+
+    @property
+    def metadata(self) -> Mapping[str, str]:
+        """Strings of your own that a fitted model is saved with. Assign a dict to change them."""
+        return MappingProxyType(self._learned().adjustments.metadata)
+
+    @metadata.setter
+    def metadata(self, notes: Mapping[str, str]) -> None:
+        learned = self._learned()
+        learned.adjustments = learned.adjustments._replace(
+            metadata=_checks.texts("metadata", notes)
+        )
 
     def _predictor(self) -> Predictor:
         if (predictor := self._state.predictor) is None:

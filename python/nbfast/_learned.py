@@ -10,12 +10,13 @@ from ._targets import Targets
 
 
 class Adjustments(NamedTuple):
-    """What ``calibrate`` and ``tune`` found. It outlasts further learning."""
+    """What ``calibrate`` and ``tune`` found, and the user's notes. It outlasts further learning."""
 
     calibration: Calibration | None = None
     #: Added to the scores of the classes that it names.
     offsets: Mapping[Label, float] = {}
     tuning: dict[str, list[Any]] | None = None
+    metadata: Mapping[str, str] = {}
 
 
 _NO_ADJUSTMENTS = Adjustments()

@@ -26,7 +26,7 @@ def calibrate(learned: Learned, live: LiveOptions, sample: Sample) -> Calibratio
 def calibration_from(left_out: LeftOut, learned: Learned, live: LiveOptions) -> Calibration:
     priors, copies = Priors(learned, live), left_out.copies
     # A row that is all of its class could never be right, and says nothing of new rows.
-    weights = copies.shares() * copies.weights / copies.copies * (priors.rests(copies) > 0)
+    weights = copies.shares() * (priors.rests(copies) > 0)
     rows = copies.texts()
     scores, known = priors.joints(left_out)[rows], left_out.known[rows]
     temperature = fit_temperature(scores, known, copies.classes, weights)

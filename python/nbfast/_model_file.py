@@ -15,6 +15,7 @@ from ._calibration import MAX_OFFSET, Calibration, Temperature
 from ._decision import LiveOptions
 from ._errors import ModelFileError
 from ._file_arrays import Arrays, require
+from ._files import replace_file
 from ._labels import Classes, Label, as_label
 from ._learned import Adjustments, Learned
 from ._limits import MAX_SCALE, MIN_SCALE
@@ -41,7 +42,7 @@ def save(path: str | os.PathLike[str], learned: Learned, live: LiveOptions) -> N
             "use pickle, or tokenizer='unicode' or 'sklearn'"
         )
     arrays = _to_arrays(learned, live)
-    _archive.replace_file(path, lambda file: _archive.write(file, arrays))
+    replace_file(path, lambda file: _archive.write(file, arrays))
 
 
 def to_bytes(learned: Learned, live: LiveOptions) -> bytes:
@@ -101,8 +102,12 @@ def _from_pairs(value: Any) -> Any:
 
 
 def _describe_adjustments(adjustments: Adjustments) -> Params:
-    calibration, offsets, tuning = adjustments
-    described = {"offsets": offsets and _as_pairs(offsets), "tuning": tuning and [*tuning.items()]}
+    calibration, offsets, tuning, metadata = adjustments
+    described: Params = {
+        "offsets": offsets and _as_pairs(offsets),
+        "tuning": tuning and [*tuning.items()],
+    }
+    described["metadata"] = metadata
     if calibration:
         temperature, priors = calibration
         described["calibration"] = temperature._asdict() | {"priors": _as_pairs(priors)}
@@ -122,7 +127,9 @@ def _adjustments(header: Any, params: Params) -> Adjustments:
         label: _checks.number("an offset", offset, -MAX_OFFSET, MAX_OFFSET)
         for label, offset in _from_pairs(header.get("offsets", [])).items()
     }
-    return Adjustments(calibration, offsets, tuning)
+    return Adjustments(
+        calibration, offsets, tuning, _checks.texts("metadata", header.get("metadata", {}))
+    )
 
 
 def _describe_text(schema: TextSchema) -> Params:

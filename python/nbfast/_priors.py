@@ -17,7 +17,7 @@ class Priors:
     __slots__ = ("_follow_counts", "_weights", "option", "scales", "scored", "shift")
 
     def __init__(self, learned: Learned, live: LiveOptions) -> None:
-        classes, (calibration, offsets, _) = learned.classes, learned.adjustments
+        classes, (calibration, offsets, *_) = learned.classes, learned.adjustments
         self._weights = weights = learned.counts.class_weights()
         self.scales, priors = live.scales_and_priors(classes, weights)
         #: The ``priors`` option that the scores have.

@@ -32,7 +32,8 @@ class Copies(NamedTuple):
     def shares(self) -> NDArray[np.float64]:
         """Each entry's share of its text, which is one piece of evidence however often it came."""
         texts = self.texts()
-        return self.copies / np.bincount(texts, self.copies)[texts]
+        totals: NDArray[np.float64] = np.maximum(np.bincount(texts, self.weights), 1e-300)
+        return self.weights / totals[texts]
 
 
 class Batch(NamedTuple):

@@ -67,6 +67,7 @@ def left_out(
             feature: n
             for feature, n in bag.items()
             if occurrences[feature] > copies * n
+            and any(own[feature, c] for c in range(counts.class_count))
             and (least is None or frequencies[feature] - copies >= least)
         }
         scores = [float(sum(known.values()))]

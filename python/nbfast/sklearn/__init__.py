@@ -27,6 +27,10 @@ __all__ = [
     "TfidfVectorizer",
 ]
 
-for _name in __all__:
-    if getattr(globals()[_name], "__module__", "").startswith(__name__):
-        globals()[_name].__module__ = __name__  # for pickles that outlive private names
+for _class in map(globals().__getitem__, __all__):
+    if getattr(_class, "__module__", "").startswith(__name__):
+        _class.__module__ = __name__  # for pickles that outlive private names
+        # help() and the HTML display take the parameters' descriptions from here.
+        _class.__doc__ = [base for base in _class.__mro__ if base.__name__ == _class.__name__][
+            1
+        ].__doc__

@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from .._native import _Labelled, _Output
 
 
+#: Few rows make scores that tie but for rounding. Up to this many weights, NumPy is as fast as the
+#: engine at taking logarithms, and rounds as it does for scikit-learn.
+_SMALL = 1 << 16
+
+
 class _Discrete(Estimator):
     alpha: Any
     class_prior: Any
@@ -41,8 +46,8 @@ class _Discrete(Estimator):
 
 
 class _Counting(_Discrete):
-    """``feature_log_prob_`` lies in memory by feature, as the scorer reads it. So there is no
-    second copy that could go stale if the user edits it.
+    """A large ``feature_log_prob_`` lies in memory by feature, as the scorer reads it. So there is
+    no second copy that could go stale if the user edits it.
     """
 
     def _read(self, X: Any, threshold: float | None = None) -> Any:
@@ -62,6 +67,8 @@ class _Counting(_Discrete):
         logs = np.log(self._denominators(learned, alpha))
         require(np.isfinite(logs).all())
         totals = learned.get("feature_all_")
+        if counts.size <= _SMALL and totals is None:
+            return learned | {"feature_log_prob_": np.log(counts + alpha) - logs[:, None]}
         table = _backend.engine.log_table(counts.ravel(), totals, alpha, logs.tolist())
         return learned | {"feature_log_prob_": table.reshape(-1, len(counts)).T}
 
@@ -114,7 +121,12 @@ class BernoulliNB(_Counting, naive_bayes.BernoulliNB):
         return learned["class_count_"] + 2 * alpha
 
     def _score(self, rows: Any, output: "_Output") -> Any:
-        odds, absent = _backend.engine.log_odds(self._weights(), len(self.classes_))
+        if (weights := self._weights()).size <= _SMALL:
+            with np.errstate(divide="raise", invalid="raise"):
+                logs = np.log(1 - np.exp(self.feature_log_prob_))
+            odds, absent = weights - logs.ravel("F"), logs.sum(axis=1)
+        else:
+            odds, absent = _backend.engine.log_odds(weights, len(self.classes_))
         return _backend.engine.score_linear(rows, odds, self._log_priors() + absent, output)
 
 
@@ -148,7 +160,8 @@ class CategoricalNB(_Discrete, naive_bayes.CategoricalNB):
         tables = self.feature_log_prob_
         require(len(tables) == rows.shape[1])
         starts = _starts([table.shape[1] for table in tables])
-        require(starts[-1] < 64 * rows.size + 4096)  # or gathering the tables is most of the work
+        # Or else gathering the tables would be most of the work.
+        require((int(starts[-1]) - rows.size // 2) * len(self.classes_) < 20_000)
         weights = flat(np.concatenate(tables, axis=1), (len(self.classes_), starts[-1]), "F")
         return _backend.engine.score_linear((rows, starts), weights, self._log_priors(), output)
 

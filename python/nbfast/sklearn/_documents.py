@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from .._native import Analyzer, Documents
 
 _DEFAULT_PATTERN = r"(?u)\b\w\w+\b"
+#: The steps that scripts replace, at any time, and where scikit-learn has them.
+_STEPS = ("build_analyzer", "build_preprocessor", "build_tokenizer", "decode")
+_HOME = "sklearn.feature_extraction.text"
 #: The patterns that match each whole word of some least length.
 _WORDS = re.compile(r"(?:\(\?u\))?(?:\\b)?(?:((?:\\w)+)\+|\\w\{([1-9]\d?),\})(?:\\b)?")
 
@@ -28,6 +31,7 @@ def analyzer_of(vectorizer: Any) -> "Analyzer | None":
     pattern, stop_words = vectorizer.token_pattern, vectorizer.stop_words
     if not (
         is_open(vectorizer)
+        and all(getattr(type(vectorizer), step).__module__ == _HOME for step in _STEPS)
         and vectorizer.tokenizer is vectorizer.preprocessor is None
         and accents in (None, "ascii", "unicode")
         and isinstance(sizes, tuple)

@@ -96,6 +96,7 @@ class Estimator:
         require(is_open(self) and not get_config()["array_api_dispatch"])
         rows = self._read(X)
         require(X.shape[1] == vars(self).get("n_features_in_"))
+        require(type(vars(self).get("classes_")) in (np.ndarray, np.memmap))
         self._check_columns(X)
         if output is None:
             return self.classes_[self._score(rows, None)]
@@ -156,6 +157,8 @@ def _factorize(y: Any) -> tuple[NDArray[np.uint32], NDArray[Any]]:
     """Codes, and the distinct labels that they index."""
     dtype = None
     if type(y) is not list:
+        # scikit-learn makes floats of pandas's nullable numbers.
+        require(getattr(getattr(y, "dtype", None), "numpy_dtype", np.dtype(str)).kind not in "biuf")
         require(hasattr(y, "__array__") and (y := np.asarray(y)).ndim == 1 and y.size)
         dtype = y.dtype
         if dtype.kind in "biuf" and -1 <= (least := y.min().item()) <= y.max().item() < 1 << 16:

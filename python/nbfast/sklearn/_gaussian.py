@@ -35,6 +35,8 @@ class GaussianNB(Estimator, naive_bayes.GaussianNB):
             require(np.isfinite(parts).all())
             return _pool(parts.reshape(-1, labels[2], 1 + 2 * rows.shape[1]))
 
+        # Or else going over all classes would be most of the work.
+        require(len(rows) >= 4 * labels[2] or labels[2] * rows.shape[1] < 2000)
         found = moments(labels)
         require(((found[:, 0] == 0) | (found[:, 0] > 1e-7)).all())  # it takes less for none
         # The floor of the variances follows those of this batch, whatever its weights.

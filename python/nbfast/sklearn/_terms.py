@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .. import _backend
-from .._normalize import encode
 
 if TYPE_CHECKING:
     from .._native import Lexicon
@@ -57,8 +56,8 @@ class Terms:
             columns, lexicon = list(mapping.values()), None
             try:
                 if min(columns) >= 0 and max(columns) < len(columns):
-                    lexicon = _backend.engine.Lexicon(list(map(encode, mapping)), columns)
-            except (AttributeError, TypeError, ValueError):
+                    lexicon = _backend.engine.Lexicon(list(map(str.encode, mapping)), columns)
+            except (TypeError, ValueError):
                 pass
             self._lexicon, mapping.edited = lexicon, False
         return self._lexicon

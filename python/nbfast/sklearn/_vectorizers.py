@@ -16,7 +16,6 @@ from sklearn.feature_extraction.text import TfidfVectorizer as _Weigher
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _backend
-from .._checks import is_integer
 from ._documents import analyzer_of, batches, check_rows
 from ._native_path import check_params
 from ._terms import Terms
@@ -97,12 +96,12 @@ class CountVectorizer(_Counter):
         return lexicon.bags(analyzer, batches(self, documents)), len(lexicon)
 
     def _learn(self, documents: Any) -> "tuple[Bags, int] | None":
+        check_params(self)
         if not (analyzer := _analyzer(self, documents, self._native_dtypes)):
             return None
         if self.vocabulary is not None:
             _Counter.fit_transform(self, [])
             return self._look_up(documents)
-        check_params(self)
         self.build_analyzer()  # for its warning about stop words
         lexicon, bags = _backend.engine.Lexicon.learn(analyzer, batches(self, documents))
         if not lexicon:
@@ -118,7 +117,7 @@ class CountVectorizer(_Counter):
     def _kept(self, bags: "Bags", width: int) -> NDArray[np.intp] | None:
         """The columns that pruning leaves, or None for all."""
         least, most = (
-            limit if is_integer(limit) else limit * len(bags)
+            limit if isinstance(limit, int | np.integer) else limit * len(bags)
             for limit in (self.min_df, self.max_df)
         )
         if most < least:
@@ -206,7 +205,8 @@ class TfidfVectorizer(CountVectorizer, _Weigher):
         if not isinstance(found, tuple):
             return transformer.transform(found, copy=False)
         (bags, width), idf = found, getattr(transformer, "idf_", None)
-        if not len(bags) or getattr(transformer, "n_features_in_", width) != width:
+        widths = {getattr(transformer, "n_features_in_", width), width if idf is None else len(idf)}
+        if not len(bags) or widths != {width}:
             return transformer.transform(_matrix(bags, width, self.dtype, self.binary))  # refuses
         idf = None if idf is None else np.ascontiguousarray(idf, np.float64)
         scaling = bool(transformer.sublinear_tf), idf, _NORMS[transformer.norm]

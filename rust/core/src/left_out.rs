@@ -201,9 +201,11 @@ impl<'a> LeftOut<'a> {
                 counts.cells.prefetch(block);
             }
             let value = values[at];
-            let stays = self.stays_known(id, copies, repeats[at])?;
-            self.feature(id, value * learned_scale, if stays { value } else { 0.0 }, group, work)?;
-            if stays {
+            let all = self.take_from_cells(id, value * learned_scale, group, work)?;
+            if self.stays_known(id, copies, repeats[at])?
+                && let Some(all) = all
+            {
+                self.add_weights(value, all, work);
                 (known, sum, squares) = (known + repeats[at], sum + value, squares + value * value);
             }
         }
@@ -280,26 +282,27 @@ impl<'a> LeftOut<'a> {
         Ok(left.ok_or(Error::NotCounted)? > 0 && often_enough)
     }
 
-    /// Adds `value` times the weights of a feature, of which each copy had taught `learned`.
+    /// Fills `work.cells` for a feature of which each copy had taught `learned`, and returns their
+    /// sum, or `None` if the copies had taught all of it.
     #[inline(always)]
-    fn feature<S: Simd>(
+    fn take_from_cells<S: Simd>(
         &self,
         id: u32,
         learned: f64,
-        value: f64,
         group: &[Learned],
         work: &mut Work<S>,
-    ) -> Result<()> {
+    ) -> Result<Option<f64>> {
         let (Work { lanes, classes, cells, .. }, variant) = (work, self.recipe.variant);
-        let (mut all, mut found) = (0.0, 0);
+        let (mut all, mut found, mut emptied) = (0.0, 0, 0);
         cells.clear();
         for cell in self.counts.cells.row(id) {
             let (class, whole) = (&mut classes[cell.class as usize], cell.count.to_f64());
             let mut count = class.scale * whole;
             if class.taken > 0.0 {
                 let before = count;
-                count = class.scale * less(whole, class.taken * learned)?;
-                found += 1;
+                let rest = less(whole, class.taken * learned)?;
+                (count, found, emptied) =
+                    (class.scale * rest, found + 1, emptied + usize::from(rest == 0.0));
                 if variant == Variant::Bernoulli {
                     // The constant has this cell's absence as it was before.
                     let rest = |count: f64| (class.documents - count).max(0.0);
@@ -312,14 +315,18 @@ impl<'a> LeftOut<'a> {
         if found < group.iter().filter(|copies| copies.weight > DUST).count() {
             return Err(Error::NotCounted);
         }
-        if value > 0.0 {
-            for &(class, count) in cells.iter() {
-                let class = &mut classes[class];
-                let whole = if variant == Variant::Bernoulli { class.documents } else { all };
-                class.sum += lanes.weight(variant, count, (whole - count).max(0.0), whole) * value;
-            }
+        Ok((emptied < cells.len()).then_some(all))
+    }
+
+    /// Adds `value` times the weights of `work.cells`, whose counts sum to `all`.
+    #[inline(always)]
+    fn add_weights<S: Simd>(&self, value: f64, all: f64, work: &mut Work<S>) {
+        let (Work { lanes, classes, cells, .. }, variant) = (work, self.recipe.variant);
+        for &(class, count) in cells.iter() {
+            let class = &mut classes[class];
+            let whole = if variant == Variant::Bernoulli { class.documents } else { all };
+            class.sum += lanes.weight(variant, count, (whole - count).max(0.0), whole) * value;
         }
-        Ok(())
     }
 
     /// Bernoulli's constant for a class that has lost documents, but none of its counts.

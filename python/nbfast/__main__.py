@@ -1,0 +1,5 @@
+"""``python -m nbfast``."""
+
+from .cli import main
+
+main()

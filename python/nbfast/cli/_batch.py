@@ -1,0 +1,59 @@
+"""Some rows of a file, which remember where they came from, and the matching of column names."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+
+class Batch(NamedTuple):
+    table: Any
+    file: str
+    #: Says where a row is, as "line 7", from its number before any were dropped.
+    locate: Callable[[int], str]
+    rows: NDArray[np.intp] | None = None
+
+    def filter(self, mask: Any) -> "Batch":
+        (kept,) = np.nonzero(np.asarray(mask))
+        rows = kept if self.rows is None else self.rows[kept]
+        return self._replace(table=self.table.take(kept), rows=rows)
+
+    def refuse(self, mask: Any, name: str, problem: str) -> NoReturn:
+        """Report the first row of a mask, with its value in a column."""
+        row = pc.index(mask, True).as_py()
+        where = self.locate(row if self.rows is None else int(self.rows[row]))
+        value = self.table[name][row].as_py()
+        raise ValueError(f"{self.file}, {where}: {value!r:.80} in column {name!r} {problem}")
+
+
+def is_text(kind: Any) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def plain(column: Any) -> Any:
+    """One array, with no dictionary and one type of string."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    return column.cast(pa.string()) if is_text(column.type) else column
+
+
+def loose(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def matches(wanted: str, names: Sequence[str]) -> list[int]:
+    """The places of a name: as it is spelled or, failing that, in another case or spacing."""
+    exact = [at for at, name in enumerate(names) if name == wanted]
+    return exact or [at for at, name in enumerate(names) if loose(name) == loose(wanted)]
+
+
+def unused(name: str, taken: Iterable[str]) -> str:
+    others = set(taken)
+    names = (name if number == 1 else f"{name}_{number}" for number in range(1, len(others) + 2))
+    return next(name for name in names if name not in others)

@@ -1,0 +1,292 @@
+"""The commands and their arguments. PyArrow is imported only once one of them needs it."""
+
+import gzip
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import click
+from click import UsageError
+
+from .. import TableClassifier, TextClassifier, load
+from .._files import replace_file
+from . import _options
+from ._formats import WRITTEN, format_of
+from ._messages import counted, say
+from ._options import FILE
+
+if TYPE_CHECKING:
+    from ._source import Source
+
+_SHARE = click.FloatRange(0, 1)
+_KINDS = ("gaussian", "density", "categorical", "text", "ignore")
+_model = click.argument("path", metavar="MODEL", type=FILE)
+_label = click.option("--label", metavar="COLUMN", help="The column of labels.")
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="nbfast")
+def commands() -> None:
+    """Naive Bayes, from a file of labelled rows to a file of predictions.
+
+    FILES are CSV, TSV, JSON Lines, Parquet, plain lines or fastText lines, and may be gzipped.
+    "-" is standard input.
+    """
+
+
+def _source(arguments: dict[str, Any]) -> "Source":
+    from ._source import Source
+
+    return Source(*map(arguments.pop, ("files", "format", "encoding", "quotes")))
+
+
+def _check_output(output: str, inputs: Iterable[str]) -> None:
+    """Before the work, rather than after it."""
+    if os.path.isdir(output) or not os.path.isdir(os.path.dirname(output) or "."):
+        raise UsageError(f"{output} is a folder, or is in a folder that does not exist")
+    for path in inputs if os.path.isfile(output) else ():
+        if os.path.samestat(os.stat(output), os.stat(0 if path == "-" else path)):
+            raise UsageError(f"{output} is one of the inputs; write to another file")
+
+
+def _check_model_output(output: str, inputs: Iterable[str]) -> None:
+    # Such a name is more likely a slip, as in "-o *.csv", than a wish.
+    if output == "-" or format_of(output):
+        raise UsageError(f"{output} is no name for a model; give one such as model.nb")
+    _check_output(output, inputs)
+
+
+def _load(path: str, text: str | None, n_jobs: int | None) -> TextClassifier | TableClassifier:
+    model = load(path)
+    if text and isinstance(model, TableClassifier):
+        raise UsageError(f"{path} is a table model, which takes no --text")
+    return model.set_params(n_jobs=n_jobs)
+
+
+def _print(found: dict[str, Any], as_json: bool, report: Callable[[Any], str]) -> None:
+    print(json.dumps(found, indent=2, default=str) if as_json else report(found))
+
+
+@commands.command()
+@click.option("-o", "--output", metavar="MODEL", help="The model to write.")
+@_label
+@_options.reading
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="A column not to learn from.")
+@click.option("--column", multiple=True, metavar="NAME=KIND", help=f"One of {', '.join(_KINDS)}.")
+@click.option("--tune", is_flag=True, help="Choose the options that are not given.")
+@click.option("--update", type=FILE, metavar="MODEL", help="Go on learning; in place unless -o.")
+@_options.library
+def train(
+    output: str | None,
+    label: str | None,
+    text: str | None,
+    decimal: str | None,
+    ignore: tuple[str, ...],
+    column: tuple[str, ...],
+    tune: bool,
+    update: str | None,
+    **arguments: Any,
+) -> None:
+    """Learn from labelled rows, and calibrate.
+
+    With --text it trains a text model, and without it a table model on all other columns.
+    """
+    if not (output := output or update):
+        raise UsageError("give -o MODEL, the file to write")
+    _check_model_output(output, arguments["files"])
+    source = _source(arguments)
+    arguments["costs"] = {(true, guess): cost for true, guess, cost in arguments["costs"]} or None
+    options = {name: value for name, value in arguments.items() if value is not None}
+    columns = dict.fromkeys(ignore, "ignore")
+    for name, _, kind in (pair.rpartition("=") for pair in column):
+        columns[name] = click.Choice(_KINDS)(kind)
+
+    earlier = _load(update, text, None) if update else None
+    if earlier:
+        label = label or earlier.metadata.get("label", "label")
+        if isinstance(earlier, TextClassifier):
+            text = text or earlier.metadata.get("text", "text")
+    elif not label:  # only fastText's lines need no names
+        label, text, source.needs_names = "label", text or "text", True
+    if (earlier and tune) or (columns and (earlier or text)):
+        raise UsageError(
+            "--ignore and --column are for a new table model, and --tune for a new text model"
+        )
+    if not text and (
+        found := ["tune"] * tune + sorted(options.keys() - TableClassifier().get_params())
+    ):
+        raise UsageError(f"--{found[0].replace('_', '-')} is for text models; give --text COLUMN")
+    if label == text:
+        raise UsageError(f"{label!r} cannot be both the text and the label")
+    try:
+        TextClassifier(**options).tokenize("")  # checks them
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+    from ._train import Plan, train
+
+    train(source, Plan(label, text, columns, options, decimal), earlier, tune).save(output)
+
+
+@commands.command()
+@_model
+@click.option(
+    "-o",
+    "--output",
+    default="-",
+    metavar="FILE",
+    help="Its name tells its format.  [default: CSV on standard output]",
+)
+@click.option("--output-format", type=click.Choice(WRITTEN), help="If the name does not tell.")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy this column to the output.")
+@click.option("--keep-all", is_flag=True, help="Copy all columns.")
+@click.option(
+    "--top-k", default=0, type=click.IntRange(0, 10**6), help="Add the likeliest classes."
+)
+@click.option("--min-confidence", default=0.0, type=_SHARE, help="Predict nothing below it.")
+@click.option("--min-coverage", default=0.0, type=_SHARE, help="Predict nothing below it.")
+@click.option("--verbatim", is_flag=True, help="Leave text that a spreadsheet would run.")
+@_options.reading
+@_options.jobs
+def predict(
+    path: str,
+    output: str,
+    output_format: str | None,
+    keep: tuple[str, ...],
+    keep_all: bool,
+    verbatim: bool,
+    text: str | None,
+    decimal: str | None,
+    n_jobs: int | None,
+    **arguments: Any,
+) -> None:
+    """Write each row's prediction, confidence and coverage."""
+    is_stream = output == "-" or (os.path.exists(output) and not os.path.isfile(output))
+    if output != "-":
+        _check_output(output, [path, *arguments["files"]])
+    if not (kind := output_format or format_of(output) or (is_stream and "csv")):
+        raise UsageError(f"end {output} in .{', .'.join(WRITTEN)}, or give --output-format")
+    if kind == "parquet" and output == "-" and sys.stdout.isatty():
+        raise UsageError("Parquet is not for a terminal; give -o FILE")
+    model, source = _load(path, text, n_jobs), _source(arguments)
+    if arguments["min_confidence"] and not model.calibrated_:
+        raise UsageError(f"--min-confidence needs a calibrated model, and {path} is not")
+
+    from ._examples import Examples
+    from ._predict import predictions
+    from ._writers import write
+
+    examples = Examples.of(model, text, decimal)
+    tables = predictions(model, source, examples, None if keep_all else keep, arguments)
+
+    def fill(file: Any) -> None:
+        if output.lower().endswith(".gz"):
+            with gzip.GzipFile("", "wb", 4, file, 0) as packed:
+                packed_file: Any = packed
+                return write(tables, packed_file, kind, verbatim)
+        return write(tables, file, kind, verbatim)
+
+    if is_stream:
+        with click.open_file(output, "wb") as file:
+            fill(file)
+    else:
+        replace_file(output, fill)
+
+
+@commands.command()
+@_model
+@_label
+@_json
+@click.option("--plot", metavar="FILE", help="Draw the confusion matrix, as PNG, SVG or PDF.")
+@_options.reading
+@_options.jobs
+def evaluate(
+    path: str,
+    label: str | None,
+    as_json: bool,
+    plot: str | None,
+    text: str | None,
+    decimal: str | None,
+    n_jobs: int | None,
+    **arguments: Any,
+) -> None:
+    """Compare a model's predictions with known labels."""
+    if plot:
+        _check_output(plot, [path, *arguments["files"]])
+        if (kind := plot.rpartition(".")[2].lower()) not in ("png", "svg", "pdf"):
+            raise UsageError(f"end {plot} in .png, .svg or .pdf")
+        if not find_spec("matplotlib"):
+            raise UsageError("--plot needs its extra: pip install 'nbfast[plot]'")
+    model = _load(path, text, n_jobs)
+
+    from . import _evaluate
+    from ._examples import Examples
+
+    examples, label = (
+        Examples.of(model, text, decimal),
+        label or model.metadata.get("label", "label"),
+    )
+    counts = _evaluate.confusion(model, _source(arguments), examples, label)
+    if plot:
+        replace_file(plot, partial(_evaluate.draw, counts, kind))
+    _print(_evaluate.scores(counts), as_json, _evaluate.report)
+
+
+@commands.command(context_settings={"ignore_unknown_options": True})
+@_model
+@click.argument("row", nargs=-1, required=True, metavar="TEXT | COLUMN=VALUE...")
+def explain(path: str, row: tuple[str, ...]) -> None:
+    """Show why one text, or one row of a table, gets its label."""
+    model = load(path)
+    if isinstance(model, TextClassifier):
+        return print(model.explain(" ".join(row)))
+
+    import pyarrow as pa
+
+    from ._batch import Batch, matches
+    from ._examples import Examples
+
+    names = list(map(str, model.columns_))
+    cells = dict.fromkeys(names, pa.array([""]))
+    for name, equals, value in (pair.partition("=") for pair in row):
+        if not (equals and (found := matches(name, names))):
+            raise UsageError(f"give COLUMN=VALUE, not {name!r}; the model has {names!r:.300}")
+        cells[names[found[0]]] = pa.array([value])
+    batch = Batch(pa.table(cells), "the arguments", lambda _: "row 1")
+    rows = Examples.of(model, None, None).rows(batch)
+    return print(model.explain({name: column[0].as_py() for name, column in rows.items()}))
+
+
+@commands.command()
+@_model
+@_json
+def info(path: str, as_json: bool) -> None:
+    """Show a model's columns, options and classes."""
+    from . import _info
+
+    _print(_info.describe(load(path)), as_json, _info.report)
+
+
+@commands.command()
+@click.argument("paths", metavar="MODELS...", nargs=-1, required=True, type=FILE)
+@click.option("-o", "--output", metavar="MODEL", required=True, help="The model to write.")
+def merge(paths: tuple[str, ...], output: str) -> None:
+    """Add models up, as if one had learned all their rows.
+
+    The result has the options, column names and calibration of the first.
+    """
+    _check_model_output(output, paths)
+    total: Any = load(paths[0])
+    for path in paths[1:]:
+        other = load(path)
+        try:
+            total = total.merge(other)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{path} does not go with {paths[0]}: {error}") from None
+    total.save(output)
+    say(f"the model has {counted(len(total.classes_), 'class')}")

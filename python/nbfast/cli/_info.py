@@ -1,0 +1,46 @@
+"""``nbfast info``."""
+
+from typing import Any
+
+from .. import TableClassifier, TextClassifier
+from ._messages import aligned, printable
+
+
+def describe(model: TextClassifier | TableClassifier) -> dict[str, Any]:
+    found: dict[str, Any] = {"model": "text" if isinstance(model, TextClassifier) else "table"}
+    found["label_column"] = model.metadata.get("label")
+    if isinstance(model, TextClassifier):
+        found["text_column"] = model.metadata.get("text")
+        found["features"] = model.n_features or len(model.get_feature_names_out())
+    else:
+        found["columns"] = model.columns_
+    options = {k: v for k, v in model.get_params().items() if k not in ("columns", "n_jobs")}
+    if options["costs"]:
+        options["costs"] = [[*pair, cost] for pair, cost in options["costs"].items()]
+    for name in ("priors", "class_weight"):
+        if isinstance(options[name], dict):
+            options[name] = {str(label): number for label, number in options[name].items()}
+    sizes = [int(size) if size.is_integer() else size for size in model.class_count_.tolist()]
+    pairs = zip(model.classes_.tolist(), sizes, strict=True)
+    return found | {
+        "rows": sum(sizes),
+        "calibrated": model.calibrated_,
+        "tuned": hasattr(model, "tuning_"),
+        "options": options,
+        "classes": [{"label": label, "rows": size} for label, size in pairs],
+    }
+
+
+def report(found: dict[str, Any]) -> str:
+    def shown(value: Any) -> str:
+        if isinstance(value, dict):
+            return ", ".join(f"{k}={v!s:.60}" for k, v in value.items() if v is not None)
+        return {True: "yes", False: "no"}[value] if isinstance(value, bool) else str(value)
+
+    facts = (
+        f"{name.replace('_', ' '):<13} {printable(shown(value))}"
+        for name, value in found.items()
+        if name != "classes" and value is not None
+    )
+    classes = ([f"{each['rows']:,}", each["label"]] for each in found["classes"])
+    return "\n".join([*facts, "", aligned([["rows", "class"], *classes])])

@@ -1,0 +1,112 @@
+"""The formats with a row to a line: JSON Lines, plain lines and fastText's."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from ._batch import Batch
+from ._text import Text
+
+MARK = "__label__"
+
+
+def _with_line_feeds(block: bytes) -> bytes:
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+
+
+def _line(first: int, row: int) -> str:
+    return f"line {first + row}"
+
+
+def plain_lines(text: Text, name: str) -> Iterator[Batch]:
+    """Blank lines are rows too, so that the output lines up with the input."""
+    for block, first in text.blocks():
+        whole = pa.array([_with_line_feeds(block)[:-1]], pa.binary())
+        lines = pc.split_pattern(whole, "\n").flatten().view(pa.string())
+        yield Batch(pa.table({name: lines}), text.name, partial(_line, first))
+
+
+def fasttext_lines(text: Text, text_name: str, label_name: str) -> Iterator[Batch]:
+    pattern = rf"(?:^|\s){MARK}(?P<label>\S*)\s?"
+    for batch in plain_lines(text, text_name):
+        lines = batch.table[text_name]
+        texts = pc.utf8_ltrim(
+            pc.replace_substring_regex(lines, pattern, " ", max_replacements=1), " "
+        )
+        if pc.any(several := pc.match_substring(texts, MARK)).as_py():
+            batch.refuse(several, text_name, "has several labels; a row can have only one")
+        labels = pc.struct_field(pc.extract_regex(lines, pattern), "label")
+        batch = batch._replace(table=pa.table({label_name: labels, text_name: texts}))
+        yield batch.filter(pc.or_(pc.is_valid(labels), pc.not_equal(texts, "")))
+
+
+def json_lines(text: Text) -> Iterator[Batch]:
+    for block, first in text.blocks():
+        if (block := _with_line_feeds(block)).strip():
+            yield _json_batch(block, text.name, first)
+
+
+def _json_batch(block: bytes, file: str, first: int) -> Batch:
+    def lines() -> list[tuple[int, bytes]]:
+        return [pair for pair in enumerate(block.split(b"\n"), first) if pair[1].strip()]
+
+    table = _typed(block)
+    if table is None:
+        records = [_record(line, f"{file}, line {number}") for number, line in lines()]
+        names = dict.fromkeys(name for record in records for name in record)
+        table = pa.table({name: _column([row.get(name) for row in records]) for name in names})
+    return Batch(table, file, lambda row: f"line {lines()[row][0]}")
+
+
+def _typed(block: bytes) -> Any:
+    """None if a line is wrong, or a key's values have no one type that holds them as they are."""
+
+    def parse(schema: Any) -> Any:
+        return pyarrow.json.read_json(
+            pa.py_buffer(block),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
+            pyarrow.json.ParseOptions(explicit_schema=schema),
+        )
+
+    # PyArrow takes a bare null for a row, and some of its releases crash on one.
+    if not block.lstrip().startswith(b"{"):
+        return None
+    with suppress(pa.ArrowException):
+        table = parse(None)
+        if dates := [(f.name, pa.string()) for f in table.schema if pa.types.is_timestamp(f.type)]:
+            table = parse(pa.schema(dates)).select(table.column_names)
+        floats = (column for column in table.columns if pa.types.is_floating(column.type))
+        is_exact = all((pc.max(pc.abs(column)).as_py() or 0) < 2**53 for column in floats)
+        if is_exact and not any("timestamp[" in str(kind) for kind in table.schema.types):
+            table.validate(full=True)
+            return table
+    return None
+
+
+def _record(line: bytes, where: str) -> dict[str, Any]:
+    try:
+        record = json.loads(line.decode().removeprefix("\ufeff"))
+        problem = f"has {line.decode().strip()!r:.40}"
+    except (json.JSONDecodeError, RecursionError) as error:
+        record, problem = None, f"is not JSON ({getattr(error, 'msg', 'too deep')})"
+    if not isinstance(record, dict):
+        raise ValueError(f"{where} {problem}; JSON Lines has one whole object on each line")
+    return record
+
+
+def _column(values: list[Any]) -> Any:
+    """Values of several types become text."""
+    kinds = set(map(type, values)) - {type(None)}
+    if len(kinds) == 1 or kinds <= {int, float}:
+        with suppress(pa.ArrowException, OverflowError, UnicodeError):
+            return pa.array(values)
+    texts = (
+        v if v is None or isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values
+    )
+    return pa.array([text and text.encode(errors="replace") for text in texts], pa.string())

@@ -1,0 +1,122 @@
+"""The flags that several commands share, and those that stand for the library's options."""
+
+import codecs
+import json
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from .. import TextClassifier
+from ._formats import READ
+
+F = TypeVar("F", bound=Callable[..., Any])
+FILE = click.Path(exists=True, dir_okay=False)
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+        return codecs.lookup(name).name
+    except LookupError:
+        raise ValueError(f"{name!r} is not an encoding") from None
+
+
+reading = together(
+    click.argument(
+        "files",
+        nargs=-1,
+        required=True,
+        type=click.Path(exists=True, dir_okay=False, allow_dash=True),
+    ),
+    click.option("--text", metavar="COLUMN", help="The column of texts."),
+    click.option(
+        "--format", type=click.Choice(READ), help="The input's, if its name and start do not tell."
+    ),
+    click.option(
+        "--encoding",
+        default="utf-8",
+        type=_encoding,
+        metavar="NAME",
+        help="The input's.  [default: utf-8]",
+    ),
+    click.option(
+        "--decimal",
+        type=click.Choice([".", ","]),
+        help="The decimal mark, if the numbers do not tell.",
+    ),
+    click.option(
+        "--quotes/--no-quotes", default=None, help="Whether CSV and TSV cells may be quoted."
+    ),
+)
+
+
+def _frequency(text: str) -> int | float:
+    return int(text) if text.isdecimal() else float(text)
+
+
+def _by_label(text: str) -> Any:
+    return json.loads(text) if text.lstrip().startswith("{") else text
+
+
+def _stop_words(name: str) -> Any:
+    if name == "english":
+        return name
+    with open(FILE(name), encoding="utf-8-sig") as file:
+        return file.read().split()
+
+
+def _option(
+    name: str, kind: Any, help: str, metavar: str | None = None, **more: Any
+) -> Callable[[F], F]:
+    """It is None unless it is given, so the library's default holds."""
+    default = TextClassifier().get_params()[name]
+    flag = f"--{name.replace('_', '-')}"
+    if kind is bool:
+        flag, kind = f"{flag}/--no-{flag[2:]}", None
+    elif isinstance(kind, list):
+        kind = click.Choice(kind)
+    shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
+    help += "" if default is None else f"  [default: {shown}]"
+    return click.option(flag, name, type=kind, default=None, help=help, metavar=metavar, **more)
+
+
+jobs = _option("n_jobs", int, "The most threads to use.")
+
+library = together(
+    _option("alpha", float, "Additive smoothing."),
+    _option("priors", _by_label, 'uniform, or as {"spam": 0.1, "ham": 0.9}.', "uniform|JSON"),
+    _option("class_weight", _by_label, 'balanced, or as {"spam": 5}.', "balanced|JSON"),
+    click.option(
+        "--cost",
+        "costs",
+        type=(str, str, float),
+        multiple=True,
+        metavar="TRUE PREDICTED COST",
+        help="What one mistake costs; others cost 1.",
+    ),
+    _option("variant", ["multinomial", "complement", "bernoulli"], "The kind of Naive Bayes."),
+    _option("tokenizer", ["unicode", "sklearn"], "How text is cut into words."),
+    _option("analyzer", ["word", "char", "char_wb"], "What n-grams are made of."),
+    _option("ngram_range", int, "The least and most units in a feature.", "LEAST MOST", nargs=2),
+    _option("weighting", ["count", "binary", "tfidf"], "What a feature is worth in a text."),
+    _option("sublinear_tf", bool, "With tfidf, use 1 + ln(count)."),
+    _option("lowercase", bool, "Ignore case."),
+    _option("strip_accents", ["ascii", "unicode"], "Remove accents."),
+    _option("min_token_length", int, "The fewest characters in a word."),
+    _option("stop_words", _stop_words, "Words to leave out.", "english|FILE"),
+    _option("min_df", _frequency, "Use only features in this many texts, or this share.", "NUMBER"),
+    _option("max_df", _frequency, "Use no feature in more texts than this.", "NUMBER"),
+    _option("max_features", int, "Use only the commonest features."),
+    _option("n_features", int, "Hash features into this many buckets."),
+    jobs,
+)

@@ -1,0 +1,49 @@
+"""``nbfast predict``."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from .. import TextClassifier
+from ._batch import matches, unused
+from ._examples import Examples, Model
+from ._messages import say
+from ._source import Source
+
+
+def predictions(
+    model: Model,
+    source: Source,
+    examples: Examples,
+    keep: Sequence[str] | None,
+    options: dict[str, Any],
+) -> Iterator[Any]:
+    """At least one table. ``keep=None`` keeps all columns."""
+    examples.ask(source, None)
+    source.wanted += [name for name in keep or () if not matches(name, source.wanted)]
+    source.others = keep is None
+    spellings = {name: source.wanted[matches(name, source.wanted)[0]] for name in keep or ()}
+    renamed: dict[str, str] = {}
+
+    def classified(rows: dict[Any, Any], table: Any) -> Any:
+        # Arrow in gives Arrow out, but only a dict can name its columns by number.
+        is_named = not examples.is_text and all(isinstance(name, str) for name in rows)
+        results = pa.table(
+            model.classify(pa.table(rows) if is_named else examples.X(rows), **options)
+        )
+        sources = spellings if keep is not None else {name: name for name in table.column_names}
+        for name in set(sources).intersection(results.column_names).difference(renamed):
+            renamed[name] = unused(f"input_{name}", sources)
+            say(f"the kept column {name!r} is written as {renamed[name]!r}")
+        kept = {renamed.get(name, name): table[spelling] for name, spelling in sources.items()}
+        return pa.table(kept | dict(zip(results.column_names, results.columns, strict=True)))
+
+    is_empty = True
+    for batch in source:
+        is_empty = False
+        yield classified(examples.rows(batch), batch.table)
+    if is_empty:
+        nothing = pa.array([], pa.string() if isinstance(model, TextClassifier) else pa.null())
+        table = pa.table(dict.fromkeys(source.wanted, nothing))
+        yield classified(dict.fromkeys(examples.kinds, nothing), table)

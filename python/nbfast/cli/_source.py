@@ -1,0 +1,214 @@
+"""The input files as one stream of batches, whatever their formats."""
+
+import gzip
+import os
+import shutil
+import sys
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from queue import Queue
+from tempfile import TemporaryFile
+from threading import Thread
+from typing import IO, Any
+
+import pyarrow as pa
+from click import UsageError
+
+from ._batch import Batch, loose, matches, unused
+from ._delimited import (
+    HEADER_LINES,
+    SEPARATORS,
+    Delimited,
+    Header,
+    find_header,
+    headers,
+    likeliest_header,
+)
+from ._formats import format_of
+from ._lines import MARK, fasttext_lines, json_lines, plain_lines
+from ._messages import counted, say
+from ._text import BLOCK, Text
+
+
+class Source:
+    """Columns are matched in any case and spacing, and take the spelling that was met first."""
+
+    def __init__(
+        self, files: Sequence[str], format: str | None, encoding: str, quotes: bool | None
+    ) -> None:
+        self._paths, self._format, self._encoding, self._quotes = files, format, encoding, quotes
+        #: The columns that each file must have, and whether its others are wanted too.
+        self.wanted: list[str] = []
+        self.others = False
+        #: The wanted columns that a file of lines, which names none, fills.
+        self.text: str | None = None
+        self.label: str | None = None
+        #: The rows left out so far, by reason.
+        self.skipped: Counter[str] = Counter()
+        #: Whether the user named no columns, so that only fastText's lines can be read.
+        self.needs_names = False
+        self._spellings: dict[str, str] = {}
+
+    def __iter__(self) -> Iterator[Batch]:
+        sizes = [os.path.getsize(path) if os.path.isfile(path) else 0 for path in self._paths]
+        bar = None
+        if sys.stderr.isatty():
+            from tqdm import tqdm
+
+            total = sum(sizes) if all(sizes) else None
+            bar = tqdm(
+                total=total, unit="B" if total else " rows", unit_scale=True, leave=False, delay=0.5
+            )
+        for place, path in enumerate(self._paths):
+            name = "standard input" if path == "-" else path
+            with ExitStack() as stack:
+                file = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+                for batch in _ahead(self._read(file, name)):
+                    yield batch
+                    if bar is not None:
+                        done = (
+                            sum(sizes[:place]) + file.tell()
+                            if bar.total
+                            else bar.n + len(batch.table)
+                        )
+                        bar.update(done - bar.n)
+        if bar is not None:
+            bar.close()
+        for kind, number in (+self.skipped).items():
+            noun, _, detail = kind.partition(" with ")
+            say(f"left out {counted(number, noun)}{detail and f' with {detail}'}")
+
+    def _read(self, file: Any, name: str) -> Iterator[Batch]:
+        try:
+            if is_packed := file.peek(2).startswith(b"\x1f\x8b"):
+                file = gzip.GzipFile(fileobj=file)
+            kind = self._format or format_of(name)
+            if kind == "parquet" or (not kind and file.peek(4).startswith(b"PAR1\x15")):
+                batches = self._parquet(file, name, is_packed or not file.seekable())
+            else:
+                batches = self._text(Text(file, name, self._encoding), kind)
+            for number, batch in enumerate(batches):
+                yield self._named(batch, is_first=number == 0)
+        except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
+            raise ValueError(f"{name} cannot be read: {error}") from None
+
+    def _parquet(self, file: IO[bytes], name: str, needs_copy: bool) -> Iterator[Batch]:
+        import pyarrow.parquet
+
+        with ExitStack() as stack:
+            if needs_copy:  # it is read from the end
+                shutil.copyfileobj(file, file := stack.enter_context(TemporaryFile()))
+            reader = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+            schema, metadata = reader.schema_arrow, reader.metadata
+            self._check(name, schema.names)
+            places = sorted({at for each in self.wanted for at in matches(each, schema.names)})
+            columns = None if self.others else [schema.names[at] for at in places]
+            # A dictionary can make the rows far larger than the file says, so they are measured.
+            probe = next(reader.iter_batches(256, columns=columns, use_threads=False), None)
+            if probe is None or not metadata.num_rows:
+                yield Batch(schema.empty_table(), name, str)
+                return
+            size, first = min(1 << 18, BLOCK * len(probe) // (probe.nbytes + 1) + 1), 1
+            for rows in reader.iter_batches(size, columns=columns, use_threads=False):
+                yield Batch(pa.table(rows), name, partial(lambda a, b: f"row {a + b}", first))
+                first += len(rows)
+
+    def _text(self, text: Text, kind: str | None) -> Iterator[Batch]:
+        lines = text.first_lines(HEADER_LINES)
+        kind = kind or self._guess(lines)
+        if kind in ("lines", "fasttext"):
+            if self.text is None:
+                raise ValueError(f"{text.name} has lines of text, which need a text model")
+            if kind == "lines":
+                return plain_lines(text, self.text)
+            self.needs_names = False
+            return fasttext_lines(text, self.text, self.label or "label")
+        if kind == "jsonl":
+            return json_lines(text)
+        if not "".join(lines).strip():
+            raise ValueError(f"{text.name} is empty, without even a header")
+        separators = "\t" + SEPARATORS if kind == "tsv" else SEPARATORS
+        header = find_header(lines, self.wanted, separators)
+        header = header or likeliest_header(lines, self.wanted, separators)
+        self._check(text.name, header.names)
+        return self._delimited(text, header)
+
+    def _delimited(self, text: Text, header: Header) -> Iterator[Batch]:
+        nothing = [pa.array([], pa.string())] * len(header.names)
+        batches = Delimited(text, header, self._quotes, self.skipped).batches()
+        yield next(batches, Batch(pa.table(nothing, header.names), text.name, str))
+        yield from batches
+
+    def _guess(self, lines: list[str]) -> str:
+        """The format of a file whose name does not tell."""
+        filled = [line.strip() for line in lines if line.strip()]
+        if filled and filled[0].startswith('{"'):
+            return "jsonl"
+        if any(MARK in line for line in filled[:3]):
+            return "fasttext"
+        if self.text is None or self.wanted != [self.text]:
+            return "csv"
+        # Plain lines, unless they start like a table, which may then lack the column.
+        if find_header(lines[:1], self.wanted, SEPARATORS):
+            return "csv"
+        shapes = [header for header in headers(lines[:10], SEPARATORS) if len(header.names) > 1]
+        if any(matches(self.text, header.names) and not header.spaced for header in shapes):
+            return "csv"
+        if len(filled) > 1 and shapes and (first := shapes[0]).lines == 1 and not first.spaced:
+            has_names = all(len(name.split()) <= 3 for name in first.names)
+            if has_names and filled[1].count(first.separator) >= len(first.names) - 1:
+                return "csv"
+        return "lines"
+
+    def _check(self, file: str, names: Sequence[str]) -> None:
+        if self.needs_names:
+            raise UsageError(f"give --label COLUMN; {file} has {list(names)!r:.300}")
+        for name in self.wanted:
+            if not (found := matches(name, names)):
+                raise ValueError(f"{file} has no column {name!r}; it has {list(names)!r:.300}")
+            if len(found) > 1:
+                raise ValueError(f"{file} has {len(found)} columns named {name!r}")
+
+    def _named(self, batch: Batch, is_first: bool) -> Batch:
+        """Past the start of JSON Lines, an absent key is only a missing value."""
+        table, columns = batch.table, {}
+        names = table.column_names
+        if is_first:
+            self._check(batch.file, names)
+        chosen = {at: name for name in self.wanted for at in matches(name, names)}
+        if len(set(chosen.values())) < len(chosen):
+            self._check(batch.file, names)
+        for at, name in enumerate(names):
+            if at in chosen:
+                columns[chosen[at]] = table[at]
+            elif self.others:
+                name = name.strip() or f"Unnamed: {at}"
+                spelling, taken = (
+                    self._spellings.setdefault(loose(name), name),
+                    [*columns, *self.wanted],
+                )
+                columns[unused(name if spelling in taken else spelling, taken)] = table[at]
+        absent = {name: pa.nulls(len(table)) for name in self.wanted if name not in columns}
+        return batch._replace(table=pa.table(columns | absent))
+
+
+def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Reads the next batch on another thread while the caller works on this one."""
+    ready: Queue[Batch | BaseException | None] = Queue(1)
+
+    def read() -> None:
+        try:
+            for batch in batches:
+                ready.put(batch)
+            ready.put(None)
+        except BaseException as error:
+            ready.put(error)
+
+    Thread(target=read, daemon=True).start()
+    while (item := ready.get()) is not None:
+        if isinstance(item, BaseException):
+            raise item
+        yield item

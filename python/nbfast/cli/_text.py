@@ -1,0 +1,80 @@
+"""A text file as blocks of UTF-8 that each end where a row does."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from typing import IO
+
+#: About how much is read at a time, and the most that one row may take.
+BLOCK, MAX_ROW = 8 << 20, 256 << 20
+
+_SIGNS = {
+    b"\xff\xfe": "is UTF-16; give --encoding utf-16",
+    b"\xfe\xff": "is UTF-16; give --encoding utf-16",
+    b"PK\x03\x04": "is a workbook or a ZIP archive; save it as CSV",
+}
+
+
+def line_count(data: bytes, end: int | None = None) -> int:
+    return data.count(b"\n", 0, end) or data.count(b"\r", 0, end)
+
+
+def last_line_end(data: bytes, end: int | None = None) -> int:
+    """Where the last whole line ends. A final CR may be half of a CRLF."""
+    return data.rfind(b"\n", 0, end) + 1 or data.rfind(b"\r", 0, end or -1) + 1
+
+
+class Text:
+    def __init__(self, file: IO[bytes], name: str, encoding: str) -> None:
+        self._file, self.name, self._encoding = file, name, encoding
+        self._decoder = codecs.getincrementaldecoder(encoding)()
+        self._is_utf8 = codecs.lookup(encoding).name == "utf-8"
+        #: What is read and not yet handed out, and the number of its first line.
+        self.head, self.line = b"", 1
+        #: Whether the head is all that is left. It then ends with a line break.
+        self.ended = False
+        self._read()
+        self.head = self.head.removeprefix(codecs.BOM_UTF8)
+        if self.ended and self.head == b"\n":
+            self.head = b""
+
+    def _read(self) -> None:
+        data = self._file.read(max(BLOCK, len(self.head)))
+        self.ended = len(data) < BLOCK
+        if self._is_utf8 and self.line == 1 and not self.head:
+            for sign, problem in _SIGNS.items():
+                if data.startswith(sign):
+                    raise ValueError(f"{self.name} {problem}")
+        try:
+            text = self._decoder.decode(data, self.ended)
+        except UnicodeDecodeError as error:
+            before = error.object[: error.start].decode(self._encoding, "ignore").encode()
+            raise ValueError(
+                f"{self.name}, line {self.line + line_count(self.head + before)}: the text is not "
+                f"{self._encoding}; give its encoding, such as --encoding cp1252"
+            ) from None
+        self.head += data if self._is_utf8 else text.encode()
+        if self.ended and self.head and not self.head.endswith(b"\n"):
+            self.head += b"\n"
+
+    def first_lines(self, count: int) -> list[str]:
+        lines = self.head[: 1 << 20].splitlines(keepends=True)[:count]
+        return [line.decode(errors="ignore") for line in lines]
+
+    def take(self, size: int) -> tuple[bytes, int]:
+        """The start of the head, and the number of its first line."""
+        block, first = self.head[:size], self.line
+        self.head, self.line = self.head[size:], first + line_count(block)
+        return block, first
+
+    def blocks(self, cut: Callable[[bytes], int] = last_line_end) -> Iterator[tuple[bytes, int]]:
+        """``cut`` says how much of the head is whole rows."""
+        while self.head or not self.ended:
+            if size := cut(self.head):
+                yield self.take(size)
+            elif self.ended or len(self.head) > MAX_ROW:
+                raise ValueError(
+                    f"{self.name}, line {self.line}: the row is over the limit of "
+                    f"{MAX_ROW >> 20} MB; look for a quote that is never closed"
+                )
+            if not self.ended:
+                self._read()

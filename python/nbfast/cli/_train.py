@@ -1,0 +1,164 @@
+"""``nbfast train``."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from tempfile import TemporaryFile
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from .. import TableClassifier, TextClassifier, tune
+from ._batch import Batch, loose, matches
+from ._examples import Examples, Model, are_dates, used_columns
+from ._messages import counted, say
+from ._reservoir import Reservoir
+from ._source import Source
+
+#: About the most rows, and bytes of them, that ``--tune`` tunes on.
+TUNED_ROWS, TUNED_BYTES = 300_000, 48 << 20
+#: An update with fewer rows than this keeps the calibration that the model has.
+_RECALIBRATED_ROWS = 1000
+
+Labelled = tuple[dict[Any, Any], Any]
+
+
+class Plan(NamedTuple):
+    label: str
+    text: str | None
+    #: For a table: the kinds that were given.
+    columns: dict[str, str]
+    #: The library's options that were given.
+    options: dict[str, Any]
+    decimal: str | None
+
+
+def train(source: Source, plan: Plan, earlier: Model | None, tuned: bool) -> Model:
+    if earlier:
+        examples = Examples.of(earlier, plan.text, plan.decimal)
+    else:
+        examples = Examples({plan.text: "text"} if plan.text else {}, bool(plan.text), plan.decimal)
+    examples.ask(source, plan.label)
+    if not earlier and not plan.text:
+        source.others = True
+        source.wanted += [name for name, kind in plan.columns.items() if kind != "ignore"]
+    given: dict[str, str] = {}
+
+    def labelled() -> Iterator[Labelled]:
+        for batch in source:
+            if not examples.kinds:
+                given.update(_settle(examples, batch, plan))
+            rows, labels = examples.labelled(batch, plan.label, source)
+            if len(labels):
+                yield rows, labels
+
+    batches = labelled()
+    if (first := next(batches, None)) is None:
+        raise ValueError(f"there are no rows with a label in {plan.label!r} to learn from")
+    options = _with_typed_labels(plan.options, examples.label_type)
+    model = earlier or (TextClassifier() if plan.text else TableClassifier(columns=given or None))
+    model.set_params(**options)
+    if is_new_table := not earlier and not plan.text:
+        model.partial_fit(*first)
+        examples.kinds = dict(used_columns(model, None))
+        examples.ask(source, plan.label)
+        first = {name: first[0][name] for name in examples.kinds}, first[1]
+        say(f"columns: {_kinds(model, given)}")
+
+    texts = (name for name, kind in examples.kinds.items() if kind == "text")
+    reservoir, seen = Reservoir(next(texts, None)), 0
+
+    def sampled() -> Iterator[tuple[Any, Any]]:
+        nonlocal seen
+        for rows, labels in chain([first], batches):
+            reservoir.add(rows, labels)
+            seen += len(labels)
+            if not (is_new_table and seen == len(labels)):  # those are learned already
+                yield examples.X(rows), labels
+
+    if options.get("weighting") == "tfidf" and not earlier:
+        X, y = map(pa.chunked_array, zip(*sampled(), strict=True))
+        model = tune(X, y, **options) if tuned else model.fit(X, y)
+    elif tuned:
+        model = _tuned(sampled(), options)
+    else:
+        for X, y in sampled():
+            model.partial_fit(X, y)
+
+    rows, labels, copies = reservoir.sample()
+    if not earlier and not max(np.asarray(model.classify(examples.X(rows))["coverage"])):
+        raise ValueError(f"the texts in {plan.text!r} have no tokens to learn from")
+    if not (earlier and earlier.calibrated_ and seen < _RECALIBRATED_ROWS):
+        model.calibrate(examples.X(rows), labels, copies)
+    names = {"label": plan.label} | ({"text": plan.text} if plan.text else {})
+    model.metadata = {**names, **model.metadata}
+    _point_out_lookalikes(model.classes_)
+    say(f"learned {counted(seen, 'row')}; the model has {counted(len(model.classes_), 'class')}")
+    return model
+
+
+def _settle(examples: Examples, batch: Batch, plan: Plan) -> dict[str, str]:
+    """Give the examples the columns of a new table, and return the kinds that are not inferred."""
+    names = [name for name in batch.table.column_names if name != plan.label]
+    given = {name: "ignore" for name in names if are_dates(batch.table[name])}
+    for name, kind in plan.columns.items():
+        if not (found := matches(name, names)):
+            raise ValueError(f"{batch.file} has no column {name!r}; it has {names!r:.300}")
+        given[names[found[0]]] = kind
+    examples.kinds = {name: given.get(name) for name in names if given.get(name) != "ignore"}
+    if not examples.kinds:
+        raise ValueError(f"{batch.file} has no column to learn from beside {plan.label!r}")
+    return given
+
+
+def _kinds(model: Any, given: dict[str, str]) -> str:
+    kinds = model.columns_ | given
+    unnamed = [name for name in kinds if name.startswith("Unnamed: ") and kinds[name] == "ignore"]
+    return ", ".join(f"{name}={kind}" for name, kind in kinds.items() if name not in unnamed)
+
+
+def _with_typed_labels(options: dict[str, Any], label_type: Any) -> dict[str, Any]:
+    def typed(key: Any) -> Any:
+        if isinstance(key, tuple):
+            return tuple(map(typed, key))
+        return pa.scalar(key).cast(label_type).as_py()
+
+    return {
+        name: {typed(key): n for key, n in value.items()} if isinstance(value, dict) else value
+        for name, value in options.items()
+    }
+
+
+def _tuned(batches: Iterable[tuple[Any, Any]], options: dict[str, Any]) -> Model:
+    """Tune on rows from all over the input, which may be sorted by label, and learn the rest."""
+    with TemporaryFile() as file:
+        sizes, rows = [], 0
+        for texts, labels in batches:
+            batch = pa.record_batch([texts.cast(pa.binary()), labels], ["text", "label"])
+            sizes.append(file.write(batch.serialize()))
+            rows, schema = rows + len(batch), batch.schema
+        share = min(TUNED_ROWS / rows, TUNED_BYTES / sum(sizes))
+
+        def part(chosen: bool) -> Iterator[Any]:
+            file.seek(0)
+            random = np.random.default_rng(0)
+            for size in sizes:
+                batch = pa.ipc.read_record_batch(pa.py_buffer(file.read(size)), schema)
+                yield batch.filter((random.random(len(batch)) < share) == chosen)
+
+        model = tune(*pa.Table.from_batches(part(True)).columns, **options)
+        for batch in part(False):
+            model.partial_fit(*batch.columns)
+    chosen = (f"{name}={values[0]}" for name, values in model.tuning_.items() if name != "score")
+    say(f"chose {', '.join(chosen)}")
+    return model
+
+
+def _point_out_lookalikes(labels: Iterable[Any]) -> None:
+    seen: dict[str, Any] = {}
+    for label in labels:
+        key = re.sub(r"\.0*$", "", loose(str(label)))
+        if seen.setdefault(key, label) != label:
+            return say(f"the labels {seen[key]!r} and {label!r} look alike, but are two classes")
+    return None

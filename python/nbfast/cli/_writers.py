@@ -1,0 +1,191 @@
+"""Writes tables, a batch at a time, as CSV, TSV, JSON Lines or Parquet."""
+
+import json
+import re
+import shutil
+from collections.abc import Callable, Iterable
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ._batch import plain
+from ._messages import counted, printable, say
+
+_FORMULA = r"^[\t\r]|^\s*[-=+@＝＋－＠]"
+_NUMBER = r"^\s*[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?%?\s*$"
+
+
+def write(tables: Iterable[Any], file: IO[bytes], format: str, verbatim: bool) -> None:
+    if format == "parquet":
+        _write_parquet(tables, file)
+    elif format == "jsonl":
+        for table in tables:
+            cells = (_json(plain(column)) for column in table.columns)
+            keys = (json.dumps(name, ensure_ascii=False) for name in table.column_names)
+            starts = (f"{', ' if at else '{'}{key}: " for at, key in enumerate(keys))
+            _put(file, [*(part for pair in zip(starts, cells, strict=True) for part in pair), "}"])
+    else:
+        _write_delimited(tables, file, "," if format == "csv" else "\t", verbatim)
+
+
+def _bytes(texts: Any) -> Any:
+    """The bytes of all strings in an array, end to end."""
+    _, offsets, data = texts.buffers()
+    start, end = np.frombuffer(offsets, np.int32)[[texts.offset, texts.offset + len(texts)]]
+    return data[int(start) : int(end)] if data else pa.py_buffer(b"")
+
+
+def _may_hold(texts: Any, characters: bytes) -> bool:
+    """Much faster than asking of each string."""
+    data = _bytes(texts).to_pybytes()
+    return len(data.translate(None, characters)) < len(data)
+
+
+def _put(file: IO[bytes], parts: list[Any]) -> None:
+    """Write a line for each row of the parts, which are arrays or strings."""
+    data = _bytes(pc.binary_join_element_wise(*parts, "\n", ""))
+    if file.isatty():
+        pieces = re.split("([\t\n])", data.to_pybytes().decode())
+        data = "".join(p if p in "\t\n" else printable(p) for p in pieces).encode()
+    file.write(data)
+
+
+def _each(column: Any, spell: Callable[[Any], str]) -> Any:
+    return pa.array([None if v is None else spell(v) for v in column.to_pylist()], pa.string())
+
+
+def _dumps(value: Any) -> str:
+    def other(value: Any) -> str:
+        return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+    return json.dumps(value, ensure_ascii=False, default=other)
+
+
+def _as_text(column: Any) -> Any:
+    if pa.types.is_floating(column.type):  # 1.0 must not come back as an integer
+        texts = column.cast(pa.string())
+        is_whole = pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-"))
+        return pc.binary_join_element_wise(texts, pc.if_else(is_whole, ".0", ""), "")
+    try:
+        return column.cast(pa.string())
+    except pa.ArrowException:  # nested values, and bytes that are not text
+        return _each(column, lambda value: _dumps(value).strip('"'))
+
+
+def _is_number(column: Any) -> bool:
+    return any(
+        test(column.type)
+        for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    )
+
+
+def _json(column: Any) -> Any:
+    if pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_finite(column), column, None)
+    if pa.types.is_nested(column.type):
+        texts = _each(column, _dumps)
+    elif _is_number(column) or pa.types.is_boolean(column.type):
+        texts = _as_text(column)
+    elif _may_hold(texts := _as_text(column), b'"\\' + bytes(range(32))):
+        texts = _each(texts, json.encoder.encode_basestring)
+    else:
+        texts = pc.binary_join_element_wise('"', texts, '"', "")
+    return texts.fill_null("null")
+
+
+def _write_delimited(
+    tables: Iterable[Any], file: IO[bytes], separator: str, verbatim: bool
+) -> None:
+    escaped = 0
+
+    def cells(column: Any) -> Any:
+        nonlocal escaped
+        texts = _as_text(column).fill_null("")
+        if _is_number(column):
+            return texts
+        if not verbatim and _may_hold(texts, b"-=+@\t\r\xef"):
+            risky = pc.and_not(*(pc.match_substring_regex(texts, p) for p in (_FORMULA, _NUMBER)))
+            if found := pc.sum(risky).as_py():
+                texts = pc.if_else(risky, pc.binary_join_element_wise("'", texts, ""), texts)
+                escaped += found
+        # A spreadsheet may split at any of these, whichever the file has.
+        special = '"\r\n\t' + (",;" if separator == "," else "")
+        if _may_hold(texts, special.encode()):
+            quoted = pc.binary_join_element_wise(
+                '"', pc.replace_substring(texts, '"', '""'), '"', ""
+            )
+            texts = pc.if_else(pc.match_substring_regex(texts, f"[{special}]"), quoted, texts)
+        return texts
+
+    def put(columns: Iterable[Any]) -> None:
+        _put(file, [part for column in columns for part in (separator, cells(column))][1:])
+
+    names: list[str] = []
+    for table in tables:
+        if not names:
+            names = table.column_names
+            put(pa.array([name]) for name in names)
+        if new := [name for name in table.column_names if name not in names]:
+            raise ValueError(
+                f"the column {new[0]!r} first comes after the header was written; choose columns "
+                "with --keep, or write JSON Lines or Parquet"
+            )
+        put(map(plain, _with_columns(table, names).columns))
+    if escaped:
+        say(
+            f"put an apostrophe before {counted(escaped, 'cell')} that a spreadsheet would run as "
+            "a formula; --verbatim leaves them"
+        )
+
+
+def _with_columns(table: Any, names: list[str]) -> Any:
+    present = table.column_names
+    return pa.table({n: table[n] if n in present else pa.nulls(len(table)) for n in names})
+
+
+def _widened(old: Any, new: Any) -> Any:
+    """A schema for the rows of both. A column with no common type becomes text."""
+    types = dict(zip(old.names, old.types, strict=True))
+    for field in new:
+        both = [pa.schema([field]), pa.schema([field.with_type(types.get(field.name, field.type))])]
+        try:
+            types[field.name] = pa.unify_schemas(both, promote_options="permissive")[0].type
+        except pa.ArrowException:
+            types[field.name] = pa.string()
+    return pa.schema(types)
+
+
+def _fitted(table: Any, schema: Any) -> Any:
+    pairs = zip(_with_columns(table, schema.names).columns, schema.types, strict=True)
+    columns = [_as_text(c) if kind == pa.string() else c.cast(kind) for c, kind in pairs]
+    return pa.table(columns, schema=schema)
+
+
+def _write_parquet(tables: Iterable[Any], file: IO[bytes]) -> None:
+    import pyarrow.parquet as pq
+
+    with TemporaryFile() as draft:
+        writer = None
+        try:
+            for table in tables:
+                schema = _widened(writer.schema if writer else table.schema, table.schema)
+                if writer is None:
+                    writer = pq.ParquetWriter(draft, schema)
+                elif schema != writer.schema:  # so the rows so far are written again
+                    writer.close()
+                    with TemporaryFile() as before:
+                        draft.seek(0)
+                        shutil.copyfileobj(draft, before)
+                        draft.seek(0), draft.truncate()
+                        writer = pq.ParquetWriter(draft, schema)
+                        for rows in pq.ParquetFile(before).iter_batches(use_threads=False):
+                            writer.write_table(_fitted(rows, schema))
+                writer.write_table(_fitted(table, schema))
+        finally:
+            if writer:
+                writer.close()
+        draft.seek(0)
+        shutil.copyfileobj(draft, file)
