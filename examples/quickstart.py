@@ -1,18 +1,10 @@
 """Route support tickets to a team, from nine made-up examples."""
 
+import csv
+from pathlib import Path
+
 import nbfast
 
-TICKETS = [
-    ("My parcel is a week late", "shipping"),
-    ("The tracking page says delivered but no parcel came", "shipping"),
-    ("Can you change the delivery address of my order?", "shipping"),
-    ("I was charged twice, please refund one payment", "billing"),
-    ("The invoice shows the wrong amount", "billing"),
-    ("My card was charged after I cancelled", "billing"),
-    ("I forgot my password and cannot log in", "account"),
-    ("How do I change the email on my account?", "account"),
-    ("The password reset link has expired", "account"),
-]
 NEW = [
     "Where is my parcel? The delivery is late",
     "Please refund the amount on this invoice",
@@ -21,7 +13,9 @@ NEW = [
 
 
 def main() -> None:
-    texts, teams = zip(*TICKETS, strict=True)
+    with open(Path(__file__).with_name("tickets.csv"), encoding="utf-8", newline="") as file:
+        tickets = list(csv.DictReader(file))
+    texts, teams = [row["body"] for row in tickets], [row["team"] for row in tickets]
     model = nbfast.TextClassifier().fit(texts, teams)
     print(f"Learned {len(texts)} tickets on the {nbfast.backend()} backend.\n")
     for text, team, odds in zip(NEW, model.predict(NEW), model.predict_proba(NEW), strict=True):

@@ -1,7 +1,11 @@
+import shlex
+
 import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
 from support import BACKENDS, tickets, using
+
+from nbfast import cli
 
 settings.register_profile(
     "seeded",
@@ -26,3 +30,16 @@ def backend(request):
 @pytest.fixture
 def model(backend):
     return tickets()
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs a line of the command in an empty folder, checks its status, and returns its output."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        found, output = cli.run(shlex.split(line)), capsys.readouterr()
+        assert found == status, output.err
+        return output
+
+    return run

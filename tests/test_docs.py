@@ -1,16 +1,22 @@
 """Every example in the docs, the docstrings and `examples/` runs and gives what it shows."""
 
 import doctest
+import io
 import re
 import runpy
+import shlex
+import shutil
+from contextlib import redirect_stdout
+from pathlib import Path
 
 import pytest
 from support import ROOT, file_bytes
 
 import nbfast
+from nbfast import cli
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|pycon)\n(.*?)^```", re.M | re.S)
+BLOCK = re.compile(r"^```(python|pycon|console)\n(.*?)^```", re.M | re.S)
 
 
 def run_examples(text, name, namespace):
@@ -20,11 +26,22 @@ def run_examples(text, name, namespace):
     assert runner.run(test, clear_globs=False).failed == 0
 
 
+def run_commands(session):
+    shutil.copy(ROOT / "examples" / "tickets.csv", ".")
+    for line, expected in re.findall(r"^\$ nbfast (.*)\n((?:[^$].*\n)*)", session, re.M):
+        with redirect_stdout(io.StringIO()) as output:
+            assert cli.run(shlex.split(line)) == 0
+        checker = doctest.OutputChecker()
+        assert checker.check_output(expected or "...", output.getvalue(), doctest.ELLIPSIS)
+
+
 def run_page(page):
     namespace = {"__name__": "example"}
     for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "python":
             exec(compile(code, page.name, "exec"), namespace)
+        elif language == "console":
+            run_commands(code)
         else:
             run_examples(code, page.name, namespace)
     return namespace
@@ -39,7 +56,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     "page", [p for p in PAGES if BLOCK.search(p.read_text(encoding="utf-8"))], ids=lambda p: p.name
 )
 def test_page(backend, page):
-    assert "nbfast" in run_page(page)
+    assert "nbfast" in run_page(page) or Path("tickets.nb").exists()
 
 
 def test_the_nightly_update_is_safe_to_rerun():

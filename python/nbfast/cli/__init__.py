@@ -43,7 +43,7 @@ def run(arguments: list[str]) -> int:
 
     try:
         try:
-            with commands.make_context("nbfast", arguments or ["--help"]) as context:
+            with commands.make_context("nbfast", [*arguments] or ["--help"]) as context:
                 commands.invoke(context)
         except click.exceptions.Exit:
             pass

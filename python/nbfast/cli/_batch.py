@@ -37,7 +37,7 @@ def is_text(kind: Any) -> bool:
 def plain(column: Any) -> Any:
     """One array, with no dictionary and one type of string."""
     if isinstance(column, pa.ChunkedArray):
-        column = column.combine_chunks()
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     return column.cast(pa.string()) if is_text(column.type) else column

@@ -16,6 +16,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from ._batch import Batch, matches
+from ._messages import counted
 from ._text import MAX_ROW, Text, last_line_end, line_count
 
 SEPARATORS = ",\t;|"
@@ -150,8 +151,9 @@ class Delimited:
             for number, cells in rows():
                 if len(cells) != len(names):
                     raise ValueError(
-                        f"{self._text.name}, line {number}: the row has {len(cells)} cells, but "
-                        f"the header has {len(names)}: {separator.join(cells)!r:.100}"
+                        f"{self._text.name}, line {number}: the row has "
+                        f"{counted(len(cells), 'cell')}, but the header has {len(names)}: "
+                        f"{separator.join(cells)!r:.100}"
                     ) from None
             raise ValueError(f"{self._text.name}, from line {line}: {error}") from None
 

@@ -33,7 +33,7 @@ def plain_lines(text: Text, name: str) -> Iterator[Batch]:
 
 
 def fasttext_lines(text: Text, text_name: str, label_name: str) -> Iterator[Batch]:
-    pattern = rf"(?:^|\s){MARK}(?P<label>\S*)\s?"
+    pattern = rf"(?:^|[\s\pZ]){MARK}(?P<label>[^\s\pZ]*)"
     for batch in plain_lines(text, text_name):
         lines = batch.table[text_name]
         texts = pc.utf8_ltrim(

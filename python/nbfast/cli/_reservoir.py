@@ -1,6 +1,7 @@
 """A bounded sample of the rows that stream past, to calibrate on."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 from zlib import crc32
 
@@ -18,7 +19,7 @@ class Reservoir:
 
     def __init__(self, text: Any) -> None:
         self._text, self._random = text, np.random.default_rng(0)
-        self._table: Any = None
+        self._parts: list[Any] = []
         self._names: list[Any] = []
         self._ceiling = 2**32
 
@@ -30,21 +31,26 @@ class Reservoir:
             lots = np.where(sums > 0, sums * np.uint32(0x9E3779B1), lots)
         (low,) = np.nonzero(lots < self._ceiling)
         self._names, columns = list(rows), [*rows.values(), labels, lots]
-        keys = list(map(str, range(len(columns))))
-        table = pa.table(columns, keys).take(low).append_column("copies", [np.ones(len(low))])
-        if self._table is not None:
-            table = _joined(self._table, table)
+        table = pa.table(columns, list(map(str, range(len(columns))))).take(low)
+        self._parts.append(table.append_column("copies", [np.ones(len(low))]))
+        if sum(part.nbytes for part in self._parts) > 3 * MAX_BYTES:
+            self._compact()
+
+    def _compact(self) -> None:
+        table = reduce(_joined, self._parts)
+        *keys, _ = table.column_names
         table = table.group_by(keys, use_threads=False).aggregate([("copies", "sum")])
         table = table.select([*keys, "copies_sum"]).rename_columns([*keys, "copies"])
         room = min(MAX_ROWS, max(MIN_ROWS, MAX_BYTES * len(table) // (table.nbytes + 1)))
+        table = table.take(np.argsort(table[keys[-1]].to_numpy(), kind="stable")[: room + 1])
         if len(table) > room:
-            table = table.take(np.argsort(table[keys[-1]].to_numpy(), kind="stable")[:room])
-            self._ceiling = table[keys[-1]][-1].as_py() + 1
-        self._table = table
+            self._ceiling = table[keys[-1]][room].as_py()
+        self._parts = [table[:room]]
 
     def sample(self) -> tuple[dict[Any, Any], Any, Any]:
         """The rows, their labels, and the copies of each."""
-        *columns, labels, _, copies = self._table.columns
+        self._compact()
+        *columns, labels, _, copies = self._parts[0].columns
         return dict(zip(self._names, columns, strict=True)), labels, copies
 
 

@@ -4,6 +4,8 @@ import codecs
 from collections.abc import Callable, Iterator
 from typing import IO
 
+import numpy as np
+
 #: About how much is read at a time, and the most that one row may take.
 BLOCK, MAX_ROW = 8 << 20, 256 << 20
 
@@ -15,7 +17,8 @@ _SIGNS = {
 
 
 def line_count(data: bytes, end: int | None = None) -> int:
-    return data.count(b"\n", 0, end) or data.count(b"\r", 0, end)
+    array = np.frombuffer(data, np.uint8)[:end]  # several times as fast as bytes.count
+    return int(np.count_nonzero(array == ord("\n")) or np.count_nonzero(array == ord("\r")))
 
 
 def last_line_end(data: bytes, end: int | None = None) -> int:

@@ -93,7 +93,9 @@ def train(source: Source, plan: Plan, earlier: Model | None, tuned: bool) -> Mod
         model.calibrate(examples.X(rows), labels, copies)
     names = {"label": plan.label} | ({"text": plan.text} if plan.text else {})
     model.metadata = {**names, **model.metadata}
-    _point_out_lookalikes(model.classes_)
+    _point_out_lookalikes(plan.label, model.classes_)
+    for name in (name for name, kind in examples.kinds.items() if kind == "categorical"):
+        _point_out_lookalikes(name, rows[name].unique().drop_null().to_pylist())
     say(f"learned {counted(seen, 'row')}; the model has {counted(len(model.classes_), 'class')}")
     return model
 
@@ -155,10 +157,10 @@ def _tuned(batches: Iterable[tuple[Any, Any]], options: dict[str, Any]) -> Model
     return model
 
 
-def _point_out_lookalikes(labels: Iterable[Any]) -> None:
+def _point_out_lookalikes(column: Any, labels: Iterable[Any]) -> None:
     seen: dict[str, Any] = {}
     for label in labels:
         key = re.sub(r"\.0*$", "", loose(str(label)))
         if seen.setdefault(key, label) != label:
-            return say(f"the labels {seen[key]!r} and {label!r} look alike, but are two classes")
+            return say(f"{seen[key]!r} and {label!r} in {column!r} look alike, but count as two")
     return None

@@ -1,0 +1,198 @@
+"""A file as people save it reads as a clean one does, or the message names the cause."""
+
+import csv
+import gzip
+import io
+import json
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import nbfast
+from nbfast.cli import _source, _text
+
+pytestmark = pytest.mark.usefixtures("command")
+
+ROWS = [
+    ["body", "kg", "team"],
+    ["late parcel, café", "1234.5", "007"],
+    ['refund "the"\ninvoice', "2.25", "NA"],
+    ["refund charge", "", "NA"],
+    ["lost parcel", "980", "007"],
+]
+
+
+def saved(rows=ROWS, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n", **dialect}).writerows(rows)
+    return text.getvalue()
+
+
+def json_lines(convert):
+    records = (
+        {"body": body, "kg": convert(kg) if kg else None, "team": team}
+        for body, kg, team in ROWS[1:]
+    )
+    return "".join(f"{json.dumps(record)}\n" for record in records)
+
+
+def parquet():
+    table = pa.Table.from_pylist(list(map(json.loads, json_lines(float).splitlines())))
+    pq.write_table(
+        table.set_column(2, "team", table["team"].dictionary_encode()), file := io.BytesIO()
+    )
+    return file.getvalue()
+
+
+CLEAN = saved()
+SEMICOLONS = saved(delimiter=";")
+SAME = {
+    "semicolons.csv": SEMICOLONS,
+    "tabs.csv": saved(delimiter="\t"),
+    "excel.txt": "\ufeff" + saved(delimiter="\t", lineterminator="\r\n"),
+    "mac.CSV": saved(lineterminator="\r").replace("\n", "\r"),
+    "quoted.csv": saved(quoting=csv.QUOTE_ALL).rstrip(),
+    "blank [1]*.csv": CLEAN.replace("NA\n", "NA\n\n  \n,,\n"),
+    "title.csv": 'Tickets, by "team\nteam\n\n' + CLEAN,
+    "sep.csv": "sep=;\n" + SEMICOLONS,
+    "names.csv": CLEAN.replace("body,kg,team", " body ,kg,TEAM "),
+    "spaced.csv": saved(delimiter="|", quoting=csv.QUOTE_ALL).replace("|", ", "),
+    "joined.csv": CLEAN.replace("lost", "\ufeffbody,kg,team\nlost"),
+    "trailing.csv": saved([[*row, ""] for row in ROWS]),
+    "comma.csv": SEMICOLONS.replace("1234.5", "1.234,5").replace("2.25", "2,25"),
+    "thousands.csv": SEMICOLONS.replace("1234.5", "1,234.5"),
+    "spaces.csv": SEMICOLONS.replace("1234.5", "1\u00a0234,5").replace("2.25", " ２,２５"),
+    "na.csv": CLEAN.replace(",,", ",NA,"),
+    "question.csv": CLEAN.replace(",,", ", ? ,").replace("007\n", " 007 \n", 1),
+    "packed.csv.gz": gzip.compress(CLEAN.encode()),
+    "numbers.jsonl": json_lines(float),
+    "texts.ndjson": "\ufeff" + json_lines(str).replace("\n", "\r\n\r\n"),
+    "mixed.jsonl": json_lines(lambda kg: kg if kg == "980" else float(kg)),
+    "rows.parquet": parquet(),
+    "nameless": gzip.compress(parquet()),
+}
+
+
+def put(name, content):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+@pytest.mark.parametrize("name", SAME)
+@pytest.mark.parametrize("model", ["--text body", "--column body=text"])
+def test_the_same_model_and_predictions(command, name, model):
+    put("clean.csv", CLEAN), put(name, SAME[name])
+    outputs = []
+    for file in ("clean.csv", name):
+        command(f"train '{file}' --label team {model} -o model.nb")
+        outputs.append(command("predict model.nb clean.csv").out)
+    assert outputs[0] == outputs[1] == command(f"predict model.nb '{name}'").out
+    assert nbfast.load("model.nb").classes_.tolist() == ["007", "NA"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_must_be_named(command, encoding):
+    put("rows.csv", CLEAN.encode(encoding))
+    train = "train rows.csv --label team --text body -o model.nb"
+    assert f"--encoding {encoding}" in command(train, status=1).err
+    command(f"{train} --encoding {encoding}")
+    assert "café" in nbfast.load("model.nb").get_feature_names_out()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "problem"),
+    [
+        ("a.csv", CLEAN + "\n#short,1\n", "line 8: the row has 2 cells, but the header has 3"),
+        ("a.csv", CLEAN + "a,1,b,c\n", "line 7: the row has 4 cells"),
+        ("a.csv", CLEAN + 'a,1,"open\nb,2,NA\n', "line 7: a cell starts with a quote"),
+        ("a.csv", CLEAN + '"open,1,NA\nsay "x,2,NA\n', "line 7: a cell starts with a quote"),
+        ("a.csv", CLEAN.encode() + b"caf\xe9,1,NA\n", "line 7: the text is not utf-8"),
+        (
+            "a.csv",
+            CLEAN + "\n,,\nb,2,\na,about 3,NA\n",
+            "line 10: 'about 3' in column 'kg' is not a number",
+        ),
+        ("a.csv", CLEAN + 'a,"1,5",NA\n', "line 7: '1,5' in column 'kg' is not a number"),
+        (
+            "a.csv",
+            "kg;team\n12;a\n1,234;b\n",
+            "line 3: '1,234' in column 'kg' may have a decimal comma",
+        ),
+        ("a.csv", "body,kind\na,b\n", "no column 'team'; it has ['body', 'kind']"),
+        ("a.csv", "Team,body,TEAM\na,b,c\n", "2 columns named 'team'"),
+        ("a.csv", "", "is empty"),
+        ("a.csv", b"PK\x03\x04...", "workbook"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "a.csv.gz cannot be read"),
+        ("a.parquet", parquet()[:-9], "a.parquet cannot be read"),
+        ("a.jsonl", json_lines(float) + '\n{"team": \n', "line 6 is not JSON"),
+        ("a.jsonl", "[{}]", "one whole object on each line"),
+        ("a.jsonl", '{"kg": 1, "team": ["a"]}', "line 1: ['a'] in column 'team' is not one label"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
+)
+def test_the_message_names_the_cause(command, name, content, problem):
+    put(name, content)
+    (line,) = command(f"train {name} --label team -o model.nb", status=1).err.splitlines()
+    assert problem in line
+    assert not Path("model.nb").exists()
+
+
+def test_whole_numbers_may_turn_into_fractions_late(command, monkeypatch):
+    monkeypatch.setattr(_text, "BLOCK", 64)
+    put(
+        "a.csv",
+        "kg;team\n" + "1;light\n2;light\n" * 30 + "?;heavy\n" + "7,5;heavy\n8,5;heavy\n" * 9,
+    )
+    command("train a.csv --label team -o model.nb")
+    assert nbfast.load("model.nb").decision_regions("kg")[0][1:] == (4.75, "light")
+
+
+def test_codes_and_dates_are_not_numbers_and_lookalikes_are_pointed_out(command):
+    put("a.csv", "zip,day,size,team\n" + "01234,2024-01-02 10:00,Big,a\n20000,3.4.2024,big,b\n" * 2)
+    said = command("train a.csv --label team -o model.nb").err
+    assert "zip=categorical, size=categorical, day=ignore" in said
+    assert "in 'size' look alike" in said
+
+
+def test_fasttext_and_plain_lines(command):
+    put("train.txt", "__label__ship late parcel\r\n\r\nrefund it __label__bill\r\nno label\r\n")
+    assert "left out 1 row with no label" in command("train train.txt -o model.nb").err
+    put("new.txt", 'parcel, "late\n\nrefund')
+    lines = command("predict model.nb new.txt --keep-all").out.splitlines()
+    assert [line.rsplit(",", 2)[0] for line in lines[1:]] == [
+        '"parcel, ""late",ship',
+        ",",
+        "refund,bill",
+    ]
+    put("train.txt", "__label__a x\n__label__a __label__b y\n")
+    assert "line 2" in command("train train.txt -o model.nb", status=1).err
+    put("table.txt", "id,message\n1,late parcel\n")
+    assert "has no column 'text'" in command("predict model.nb table.txt", status=1).err
+
+
+def cells_of(path):
+    source = _source.Source([path], None, "utf-8", None)
+    source.wanted = ["a", "b"]
+    return [list(row.values()) for batch in source for row in batch.table.to_pylist()]
+
+
+def test_tsv_whose_quotes_are_only_text():
+    put("raw.tsv", 'a\tb\n"Hello" he said\t1\n"open\t2\n5" disk\t3\n')
+    assert cells_of("raw.tsv") == [['"Hello" he said', "1"], ['"open', "2"], ['5" disk', "3"]]
+
+
+@given(
+    st.lists(st.text('"",\n\r x', max_size=6).map(lambda cell: [cell, f"é{cell}"]), max_size=12),
+    st.integers(8, 40),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_blocks_end_where_rows_do(monkeypatch, rows, block, end):
+    monkeypatch.setattr(_text, "BLOCK", block)
+    put(
+        "rows.csv",
+        "a,b" + end + "".join(saved([row], lineterminator="\r\n")[:-2] + end for row in rows),
+    )
+    assert cells_of("rows.csv") == rows
