@@ -10,7 +10,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 import pytest
-from support import ROOT, file_bytes
+from support import ROOT, file_bytes, tickets
 
 import nbfast
 from nbfast import cli
@@ -36,7 +36,7 @@ def run_commands(session):
 
 
 def run_page(page):
-    namespace = {"__name__": "example"}
+    namespace = {"__name__": "__main__"}
     for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "python":
             exec(compile(code, page.name, "exec"), namespace)
@@ -57,6 +57,10 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 )
 def test_page(backend, page):
     assert "nbfast" in run_page(page) or Path("tickets.nb").exists()
+
+
+def test_a_pool_of_processes_gives_the_model_of_one_fit():
+    assert file_bytes(run_page(ROOT / "docs" / "spark.md")["model"]) == file_bytes(tickets())
 
 
 def test_the_nightly_update_is_safe_to_rerun():

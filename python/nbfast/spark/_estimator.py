@@ -1,0 +1,129 @@
+"""The stage that learns."""
+
+import pickle
+from functools import partial
+from typing import Any, Self
+
+from pyspark.ml import Estimator
+from pyspark.ml.param.shared import HasLabelCol, HasWeightCol
+from pyspark.ml.util import DefaultParamsReadable, MLWritable
+from pyspark.sql import functions, types
+
+from .._classifier import Classifier
+from .._learned import Learned
+from .._table import TableClassifier
+from .._table_schema import TableSchema
+from .._text import TextClassifier
+from . import _tasks
+from ._model import LABEL_TYPES, NaiveBayesModel
+from ._params import OPTIONS, Columns, column, restored, with_options
+from ._saving import Writer, joined
+
+#: About how many partial models one task adds up.
+_FAN_IN = 16
+#: The rows that the kinds of columns are inferred from.
+_SAMPLE = 50_000
+
+
+@with_options
+class NaiveBayes(Estimator, Columns, HasLabelCol, HasWeightCol, MLWritable, DefaultParamsReadable):
+    """Counts each partition with the Rust core, and adds the counts up on the executors.
+
+    Parameters
+    ----------
+    inputCols : list of str
+        One column of strings makes a text model. Any others, or the option ``columns``, make a
+        table model.
+    labelCol, weightCol, predictionCol, probabilityCol : str
+        As elsewhere in Spark, but that labels may be strings, bytes, booleans or numbers.
+    **options
+        Those of `TextClassifier` or `TableClassifier`, but ``n_jobs``. Each is a Param.
+    """
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__()
+        self._setDefault(**OPTIONS)
+        self.setParams(**params)
+
+    def setLabelCol(self, value: str) -> Self:
+        return self.setParams(labelCol=value)
+
+    def setWeightCol(self, value: str) -> Self:
+        return self.setParams(weightCol=value)
+
+    def write(self) -> Writer:
+        return Writer(self)
+
+    def _unfitted(self, fields: list[Any]) -> Classifier:
+        """The classifier for columns of these types, with its options checked."""
+        options = restored({name: self.getOrDefault(name) for name in OPTIONS})
+        options = {
+            name: value for name, value in options.items() if repr(value) != repr(OPTIONS[name])
+        }
+        is_text = len(fields) == 1 and isinstance(fields[0].dataType, types.StringType)
+        model = TextClassifier() if is_text and "columns" not in options else TableClassifier()
+        model.set_params(**options)._options()[0].check_additive("training on Spark")
+        return model
+
+    def _fit(self, dataset: Any) -> NaiveBayesModel:
+        names, label = self._inputs(), self.getLabelCol()
+        if label in names:
+            raise ValueError(f"{label!r} is both the label and one of inputCols")
+        inputs = dataset.select(*map(column, names))
+        model = self._unfitted(inputs.schema.fields)
+        label_type = dataset.select(column(label)).schema[0].dataType
+        type_name = (
+            "string" if isinstance(label_type, types.StringType) else label_type.simpleString()
+        )
+        if type_name not in LABEL_TYPES:
+            raise TypeError(
+                f"the labels in {label!r} are of the type {type_name}; cast them to string"
+            )
+
+        schema, counter = model._options()[0], model
+        if isinstance(schema, TableSchema):
+            schema = _settled(schema, inputs, names)
+            kinds = {name: spec.kind for name, spec in schema.used.items()}
+            given = {k: v for k, v in (model.get_params()["columns"] or {}).items() if k in kinds}
+            names, counter = list(map(str, kinds)), TableClassifier(columns=kinds | given)
+        weights = [column(w).cast("double") for w in [self._weight()] if w]
+        columns = [*map(column, names), column(label), *weights]
+        rows = dataset.select(*(each.alias(f"_{at}") for at, each in enumerate(columns)))
+        task = partial(_tasks.count, _tasks.encode(counter), list(names), label)
+        total = _sum(rows.mapInArrow(task, _tasks.PARTS))._learned()
+
+        schema.finish_fit(total.counts)
+        model._holding(Learned(schema, total.classes, total.counts))._predictor()  # checks options
+        stage = NaiveBayesModel(model, type_name)._resetUid(self.uid)
+        return self._copyValues(stage)  # type: ignore[no-any-return]
+
+    def _weight(self) -> str:
+        return str(self.getWeightCol() or "") if self.isDefined(self.weightCol) else ""
+
+
+def _settled(schema: TableSchema, inputs: Any, names: list[str]) -> TableSchema:
+    """With kinds for all partitions, from rows that are drawn from all and kept in order."""
+    row = functions.struct(*map(column, inputs.columns)).alias("row")
+    numbered = inputs.select(row, functions.monotonically_increasing_id().alias("at"))
+    sample = numbered.orderBy(functions.xxhash64("at")).limit(_SAMPLE).toArrow().sort_by("at")
+    columns = dict(zip(names, sample["row"].flatten(), strict=True))
+    if (settled := schema.resolve(schema.open(columns))) is None:
+        raise ValueError("the data frame has no rows to learn from")
+    return settled
+
+
+def _sum(parts: Any) -> Classifier:
+    """Add partial models up in a tree. Only the last one comes to the driver."""
+    parts = stored = parts.persist()  # to learn their number without counting the rows twice
+    try:
+        if not (number := stored.count()):
+            raise ValueError("the data frame has no rows to learn from")
+        while (number := -(-number // _FAN_IN)) > 1:
+            parts = parts.repartition(number, "part").mapInArrow(
+                partial(_tasks.merge, False), _tasks.PARTS
+            )
+        pieces = parts.repartition(1).mapInArrow(partial(_tasks.merge, True), _tasks.PARTS)
+        model: Classifier = pickle.loads(joined(pieces))
+        return model
+    finally:
+        stored.unpersist()

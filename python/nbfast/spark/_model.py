@@ -1,0 +1,120 @@
+"""The fitted stage."""
+
+from functools import partial
+from hashlib import sha256
+from typing import Any, Self
+
+from pyspark.ml import Model
+from pyspark.ml.functions import array_to_vector
+from pyspark.ml.util import MLReadable, MLWritable
+from pyspark.sql import functions, types
+from pyspark.sql.pandas.types import to_arrow_type
+
+from .._classifier import Classifier
+from .._table import TableClassifier
+from .._tables import Name
+from ._params import Columns, column
+from ._saving import ModelReader, Writer
+from ._tasks import Scoring, encode
+
+#: The Spark types that a label may have, by name.
+LABEL_TYPES = {
+    kind.simpleString(): kind
+    for kind in (
+        *(types.StringType(), types.BinaryType(), types.BooleanType(), types.DoubleType()),
+        *(types.FloatType(), types.LongType(), types.IntegerType(), types.ShortType()),
+        types.ByteType(),
+    )
+}
+_OF_PYTHON = {str: "string", bytes: "binary", bool: "boolean", int: "bigint", float: "double"}
+
+
+class NaiveBayesModel(Model, Columns, MLWritable, MLReadable):
+    """Adds to each row its label, and a vector of probabilities in the order of `classes`.
+
+    `NaiveBayes.fit` and `from_local` make one. An output column named "" is left out.
+    """
+
+    def __init__(self, model: Classifier, label_type: str) -> None:
+        super().__init__()
+        self._model, self._label_type = model, label_type
+
+    @classmethod
+    def from_local(
+        cls, model: Classifier, inputCols: list[str] | None = None, **params: Any
+    ) -> Self:
+        """Make a stage of a copy of any fitted classifier.
+
+        A table model finds its columns by name. One that was trained on an array takes
+        ``inputCols`` in order.
+        """
+        if not isinstance(model, Classifier):
+            raise TypeError(f"from_local takes a fitted classifier, not a {type(model).__name__}")
+        stage = cls(_copy(model), _OF_PYTHON[type(model.classes_.tolist()[0])])
+        if inputCols is None and isinstance(model, TableClassifier):
+            inputCols = [str(name) for name, kind in model.columns_.items() if kind != "ignore"]
+        stage.setParams(inputCols=inputCols, **params)._sources()
+        return stage
+
+    def to_local(self) -> Classifier:
+        """Return a copy of the model, as a `TextClassifier` or a `TableClassifier`."""
+        return _copy(self._model)
+
+    @property
+    def classes(self) -> list[Any]:
+        """The labels, sorted."""
+        return list(self._model.classes_.tolist())
+
+    def _sources(self) -> dict[Name, str]:
+        """For each column that the model reads, the one of the data frame."""
+        inputs, model = self._inputs(), self._model
+        if not isinstance(model, TableClassifier):
+            if len(inputs) > 1:
+                raise ValueError(f"a text model takes one column in inputCols, not {inputs!r}")
+            return {inputs[0]: inputs[0]}
+        sources: dict[Name, str] = {name: str(name) for name in model.columns_}
+        if list(sources) == list(range(len(inputs))):
+            sources = dict(enumerate(inputs))
+        sources = {name: sources[name] for name, kind in model.columns_.items() if kind != "ignore"}
+        if absent := [name for name in sources.values() if name not in inputs]:
+            raise ValueError(f"inputCols lacks {absent[0]!r}, which the model uses")
+        return sources
+
+    def _transform(self, dataset: Any) -> Any:
+        sources, data = self._sources(), encode(self._model)
+        scoring = Scoring(sha256(data).hexdigest(), data, list(sources))
+        inputs, kind = list(map(column, sources.values())), LABEL_TYPES[self._label_type]
+        # Only the inputs cross to Python, and Spark drops a function whose result is not used.
+        labels = _function(partial(scoring.labels, to_arrow_type(kind)), kind, "nbfast_label")
+        doubles = types.ArrayType(types.DoubleType())
+        scores = _function(scoring.probabilities, doubles, "nbfast_probabilities")
+        outputs = {
+            self.getPredictionCol(): labels(*inputs),
+            self.getProbabilityCol(): array_to_vector(scores(*inputs)),
+        }
+        outputs.pop("", None)
+        taken = {name.lower() for name in dataset.columns}
+        if clashes := [name for name in outputs if name.lower() in taken]:
+            raise ValueError(
+                f"the column {clashes[0]!r} exists already; set predictionCol or probabilityCol"
+            )
+        return dataset.select("*", *(values.alias(name) for name, values in outputs.items()))
+
+    def write(self) -> Writer:
+        return Writer(self, self._model, self._label_type)
+
+    @classmethod
+    def read(cls) -> ModelReader:
+        return ModelReader(cls)
+
+
+def _copy(model: Classifier) -> Classifier:
+    return type(model)(**model.get_params())._holding(model._snapshot())
+
+
+def _function(call: Any, kind: Any, name: str) -> Any:
+    def function(*columns):  # type: ignore[no-untyped-def]  # Spark would read its annotations
+        return call(*columns)
+
+    function.__name__ = name
+    return functions.arrow_udf(function, kind)

@@ -1,0 +1,59 @@
+"""Saves a stage wherever Spark can write, on a classic session or on Spark Connect."""
+
+import posixpath
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pyarrow as pa
+from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter
+from pyspark.sql import is_remote
+
+from .._classifier import Classifier
+from .._load import load
+from ._tasks import PIECE
+
+
+class Writer(DefaultParamsWriter):
+    """A model's stage also has a folder ``data``: the model file, in pieces, as Parquet."""
+
+    def __init__(self, stage: Any, model: Classifier | None = None, label_type: str = "") -> None:
+        super().__init__(stage)
+        self._model, self._label_type = model, label_type
+
+    def save(self, path: str) -> None:
+        # What cannot be saved must fail before an old stage is removed.
+        self._get_metadata_to_save(self.instance, self.sparkSession)
+        data = b""
+        if self._model is not None:
+            with TemporaryDirectory() as folder:
+                self._model.save(file := Path(folder, "model.nb"))
+                data = file.read_bytes()
+        if self.shouldOverwrite and is_remote():
+            from pyspark.ml.connect.readwrite import RemoteMLWriter
+
+            RemoteMLWriter.handleOverwrite(path, True)
+        elif self.shouldOverwrite:
+            self._handleOverwrite(path)
+        if data:
+            pieces = [data[start : start + PIECE] for start in range(0, len(data), PIECE)]
+            table = pa.table({"part": range(len(pieces)), "model": pieces})
+            self.sparkSession.createDataFrame(table).write.parquet(posixpath.join(path, "data"))
+        self.saveMetadata(self.instance, path, self.sparkSession, {"labelType": self._label_type})
+
+
+def joined(pieces: Any) -> bytes:
+    """Of a data frame of numbered pieces."""
+    return b"".join(pieces.toArrow().sort_by("part")["model"].to_pylist())
+
+
+class ModelReader(DefaultParamsReader):
+    def load(self, path: str) -> Any:
+        metadata = self.loadMetadata(path, self.sparkSession, "nbfast.spark.NaiveBayesModel")
+        with TemporaryDirectory() as folder:
+            pieces = self.sparkSession.read.parquet(posixpath.join(path, "data"))
+            (file := Path(folder, "model.nb")).write_bytes(joined(pieces))
+            stage = self.cls(load(file), metadata["labelType"])
+        stage._resetUid(metadata["uid"])
+        self.getAndSetParams(stage, metadata)
+        return stage

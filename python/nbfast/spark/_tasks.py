@@ -1,0 +1,100 @@
+"""What runs on the executors."""
+
+import pickle
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark import TaskContext, cloudpickle
+
+from .._classifier import Classifier
+from .._tables import Name
+from .._text import TextClassifier
+
+#: The schema of the partial models, each a row.
+PARTS = "part int, model binary"
+#: A finished model crosses in pieces, as Spark Connect limits the size of a message.
+PIECE = 16 << 20
+
+#: The models that this worker has decoded, the latest last.
+_decoded: dict[str, Classifier] = {}
+_DECODED = 2
+
+
+def encode(model: Classifier) -> bytes:
+    data: bytes = cloudpickle.dumps(model)  # which takes a lambda as a tokenizer too
+    return data
+
+
+def _decode(data: Any) -> Classifier:
+    model: Classifier = pickle.loads(data)
+    task = TaskContext.get()
+    return model.set_params(n_jobs=max(1, int(task.cpus())) if task else None)
+
+
+def _rows(model: Classifier, names: list[Name], columns: Iterable[Any]) -> Any:
+    table = dict(zip(names, columns, strict=False))
+    return table[names[0]] if isinstance(model, TextClassifier) else table
+
+
+def _parts(number: int, data: bytes) -> Any:
+    return pa.record_batch({"part": pa.array([number], pa.int32()), "model": [data]})
+
+
+def _partition() -> int:
+    task = TaskContext.get()
+    return int(task.partitionId()) if task else 0
+
+
+def count(unfitted: bytes, names: list[Name], label: str, batches: Iterable[Any]) -> Iterator[Any]:
+    """The model of one partition, whose columns are ``names``, the label and any weight.
+
+    It comes only at the end, so a task that fails and runs again is counted once.
+    """
+    model, is_empty = _decode(unfitted), True
+    for batch in filter(len, batches):
+        labels, *weights = batch.columns[len(names) :]
+        if labels.null_count:
+            raise ValueError(f"the column {label!r} has rows with no label; drop them first")
+        model.partial_fit(_rows(model, names, batch.columns), labels, None, *weights)
+        is_empty = False
+    if not is_empty:
+        yield _parts(_partition(), encode(model))
+
+
+def merge(is_last: bool, batches: Iterable[Any]) -> Iterator[Any]:
+    """The sum of the partial models in a partition. The last sum comes as numbered pieces."""
+    models = (_decode(data.as_buffer()) for batch in batches for data in batch["model"])
+    if (first := next(models, None)) is None:
+        return
+    data = encode(reduce(Classifier.merge, models, first))
+    if not is_last:
+        yield _parts(_partition(), data)
+        return
+    for number, start in enumerate(range(0, len(data), PIECE)):
+        yield _parts(number, data[start : start + PIECE])
+
+
+class Scoring:
+    """A fitted model on its way to the workers, each of which decodes it once."""
+
+    def __init__(self, key: str, data: bytes, names: list[Name]) -> None:
+        self._key, self._data, self._names = key, data, names
+
+    def _model(self) -> Classifier:
+        _decoded[self._key] = model = _decoded.pop(self._key, None) or _decode(self._data)
+        for key in list(_decoded)[:-_DECODED]:
+            del _decoded[key]
+        return model
+
+    def labels(self, kind: Any, *columns: Any) -> Any:
+        model = self._model()
+        return pa.array(model.predict(_rows(model, self._names, columns))).cast(kind)
+
+    def probabilities(self, *columns: Any) -> Any:
+        model = self._model()
+        scores = model.predict_proba(_rows(model, self._names, columns))
+        starts = np.arange(0, scores.size + 1, scores.shape[1])
+        return pa.ListArray.from_arrays(pa.array(starts, pa.int32()), scores.ravel())

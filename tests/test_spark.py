@@ -1,0 +1,224 @@
+"""On Spark, a model is the one of a single machine, and is a stage like any other."""
+
+import datetime
+import os
+import re
+from pathlib import Path
+
+import dask.dataframe
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from spark_sessions import session
+from support import LABELS, ROOT, TEXTS, assert_close, corpus, file_bytes, records, take
+
+import nbfast
+from nbfast import TableClassifier, TextClassifier
+
+pytest.importorskip("pyspark")
+from pyspark.ml import Pipeline, PipelineModel
+from pyspark.ml.evaluation import BinaryClassificationEvaluator, MulticlassClassificationEvaluator
+from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
+from pyspark.sql import functions
+
+from nbfast.spark import NaiveBayes, NaiveBayesModel, _estimator, _tasks
+
+pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet", "ignore:Failed to set spark")
+
+KINDS = ["local", "cluster", "connect"]
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def anywhere(request, tmp_path_factory):
+    with session(request.param, tmp_path_factory.mktemp("spark")) as spark:
+        yield spark, request.param
+
+
+@pytest.fixture
+def spark(anywhere):
+    return anywhere[0]
+
+
+def only(*kinds):
+    return pytest.mark.parametrize("anywhere", kinds, indirect=True, scope="module")
+
+
+def tickets(spark):
+    return spark.createDataFrame(list(zip(TEXTS, LABELS, strict=True)), "body string, label string")
+
+
+def test_text_equals_one_fit_with_nulls_empty_partitions_and_a_retried_task(
+    spark, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(_estimator, "_FAN_IN", 2)
+    texts, labels = corpus(300, classes=5)
+    texts[3] = None
+    rows = spark.createDataFrame(pa.table({"a.b`": texts, "y": pa.array(labels, pa.int16())}))
+    marker = str(tmp_path / "failed")
+
+    def fail_once(batches):
+        for batch in batches:
+            yield batch
+            if not os.path.exists(marker):
+                Path(marker).touch()
+                raise RuntimeError("a machine is lost")
+
+    # Each partition has at most a few classes, and some have none.
+    flaky = rows.toDF("x", "y").repartition(7, "y")
+    flaky = flaky.mapInArrow(fail_once, flaky.schema).toDF(*rows.columns)
+    options = {"ngram_range": (1, 2), "min_df": 2, "priors": dict.fromkeys(range(5), 0.2)}
+    model = NaiveBayes(inputCols=["a.b`"], labelCol="y", **options).fit(flaky)
+    local = TextClassifier(**options).fit(texts, labels)
+    assert os.path.exists(marker)
+    assert file_bytes(model.to_local()) == file_bytes(local)
+
+    extras = rows.select("*", functions.create_map(functions.lit(1), "y").alias("m"))
+    found = model.transform(extras)
+    assert found.dtypes == [*extras.dtypes, ("prediction", "smallint"), ("probability", "vector")]
+    found = found.collect()
+    assert [row[:3] for row in found] == [
+        (t, y, {1: y}) for t, y in zip(texts, labels, strict=True)
+    ]
+    assert [row.prediction for row in found] == local.predict(texts).tolist()
+    assert_close([row.probability for row in found], local.predict_proba(texts))
+
+
+def test_a_table_has_the_kinds_of_all_its_rows(spark):
+    columns, labels = records(400)
+    # The first partition has no colour at all.
+    order = sorted(range(400), key=lambda row: row >= 100 and columns["colour"][row] is not None)
+    columns, labels = take(columns, order), np.take(labels, order) > 0
+    columns["colour"][:100] = [None] * 100
+    columns["day"] = [datetime.date(2024, 1, 1 + row % 9) for row in range(400)]
+    weights = 1 + np.arange(400) % 3
+    table = pa.table(columns | {"label": labels, "w": weights})
+    rows = spark.createDataFrame(table[:100]).union(spark.createDataFrame(table[100:]))
+    options = {
+        "columns": {"count": "categorical", "message": TextClassifier(alpha=0.5)},
+        "alpha": 2,
+    }
+    model = NaiveBayes(inputCols=list(columns), weightCol="w", **options).fit(rows)
+    local = TableClassifier(**options).fit(columns, labels, weights)
+    assert file_bytes(model.to_local()) == file_bytes(local)
+    assert (
+        model.transform(rows).toArrow()["prediction"].to_pylist() == local.predict(columns).tolist()
+    )
+
+
+@only("local", "connect")
+def test_a_pipeline_and_its_model_are_saved(spark, tmp_path):
+    stage = NaiveBayes(inputCols=["body"], predictionCol="team", costs={("ship", "bill"): 9})
+    Pipeline(stages=[stage]).save(str(tmp_path / "pipeline"))
+    fitted = Pipeline.load(str(tmp_path / "pipeline")).fit(tickets(spark))
+    fitted.save(path := str(tmp_path / "model"))
+    loaded = PipelineModel.load(path)
+    assert loaded.stages[0].to_local().costs == {("ship", "bill"): 9}
+    assert loaded.transform(tickets(spark)).collect() == fitted.transform(tickets(spark)).collect()
+
+    (model,) = loaded.stages
+    with pytest.raises(Exception, match="already exists"):
+        model.save(path)
+    model.write().overwrite().save(path)
+    unsavable = NaiveBayesModel.from_local(
+        TextClassifier(tokenizer=str.split).fit(TEXTS, LABELS), ["body"]
+    )
+    with pytest.raises(ValueError, match="callable tokenizer"):
+        unsavable.write().overwrite().save(path)
+    again = NaiveBayesModel.load(path)
+    assert (again.uid, again.getPredictionCol()) == (model.uid, "team")
+    assert file_bytes(again.to_local()) == file_bytes(model.to_local())
+
+
+@only("local", "connect")
+def test_cross_validation_and_evaluators(spark):
+    rows = [(text, float(y)) for y, text in enumerate(["not bad", "bad not"])] * 20
+    rows = spark.createDataFrame(rows, "body string, label double").coalesce(1)
+    stage = NaiveBayes(inputCols=["body"])
+    grid = ParamGridBuilder().addGrid(stage.ngram_range, [(1, 1), (1, 2)]).build()
+    evaluator = MulticlassClassificationEvaluator(metricName="logLoss")
+    validator = CrossValidator(
+        estimator=stage, estimatorParamMaps=grid, evaluator=evaluator, numFolds=2, seed=0
+    )
+    best = validator.fit(rows).bestModel
+    assert best.to_local().ngram_range == (1, 2)
+    assert (
+        BinaryClassificationEvaluator(rawPredictionCol="probability").evaluate(best.transform(rows))
+        == 1
+    )
+
+
+@only("local")
+def test_a_local_tf_idf_model_predicts_and_is_decoded_once_per_worker(spark, tmp_path):
+    log = str(tmp_path / "decoded")
+
+    class Tokenizer:
+        def __call__(self, text):
+            return text.split()
+
+        def __getstate__(self):
+            return True
+
+        def __setstate__(self, _):
+            with open(log, "a") as file:
+                print(os.getpid(), file=file)
+
+    local = TextClassifier(weighting="tfidf", tokenizer=Tokenizer()).fit(TEXTS, LABELS)
+    model = NaiveBayesModel.from_local(local, inputCols=["text"], probabilityCol="p")
+    expected = local.predict_one("late parcel")
+    local.fit(TEXTS, ["other"] * 3)
+    rows = spark.range(50_000, numPartitions=8).select(functions.lit("late parcel").alias("text"))
+    assert set(model.transform(rows).toArrow()["prediction"].to_pylist()) == {expected}
+    workers = Path(log).read_text().split()
+    assert len(workers) == len(set(workers)) < 8
+
+
+@only("local")
+@pytest.mark.parametrize(
+    ("params", "problem"),
+    [
+        ({"weighting": "tfidf"}, "training on Spark is not possible"),
+        ({"alpha": 0}, "alpha must be"),
+        ({"inputCols": []}, "inputCols must name"),
+        ({"inputCols": ["body", "day"], "min_df": 2}, "no option 'min_df'"),
+        ({"labelCol": "day"}, "cast them"),
+        ({"alfa": 1}, "no Param 'alfa'"),
+    ],
+)
+def test_bad_options_are_refused_before_any_job(spark, params, problem):
+    never = functions.raise_error("a job ran").cast("string")
+    rows = spark.range(1).select(
+        never.alias("body"), never.alias("label"), never.cast("date").alias("day")
+    )
+    with pytest.raises((ValueError, TypeError), match=problem):
+        NaiveBayes(**{"inputCols": ["body"]} | params).fit(rows)
+
+
+@only("local")
+def test_bad_rows_are_named(spark):
+    stage, rows = NaiveBayes(inputCols=["body"]), tickets(spark)
+    with pytest.raises(ValueError, match="no rows"):
+        stage.fit(rows.limit(0))
+    with pytest.raises(Exception, match="'label' has rows with no label"):
+        stage.fit(rows.replace("ship", None))
+    with pytest.raises(ValueError, match="'label' exists already"):
+        stage.setPredictionCol("label").fit(rows).transform(rows)
+
+
+@only("local")
+def test_the_examples_of_the_manual(spark):
+    frame = dask.dataframe.from_pandas(pd.DataFrame({"body": TEXTS, "team": LABELS}), npartitions=3)
+    names = {"spark": spark, "frame": frame, "nbfast": nbfast}
+    on_spark, on_dask = re.findall(r"```py\n(.*?)```", (ROOT / "docs/spark.md").read_text(), re.S)
+    exec(on_spark, names)
+    assert names["model"].classes == ["bill", "ship"]
+    exec(on_dask, names)
+    assert file_bytes(names["model"]) == file_bytes(TextClassifier().fit(TEXTS, LABELS))
+
+
+def test_a_model_crosses_in_pieces(monkeypatch, model):
+    monkeypatch.setattr(_tasks, "PIECE", 500)
+    parts = pa.record_batch({"model": [_tasks.encode(model)] * 2})
+    pieces = pa.Table.from_batches(_tasks.merge(True, [parts]))["model"].to_pylist()
+    assert max(map(len, pieces)) == 500
+    assert file_bytes(_tasks._decode(b"".join(pieces))) == file_bytes(model.merge(model))
