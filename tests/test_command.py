@@ -241,6 +241,14 @@ def test_a_late_failure_leaves_the_old_output(command, monkeypatch):
     assert "not an nbfast model" in command("info new.csv", status=1).err
 
 
+def test_training_goes_on_if_nobody_reads_its_messages():
+    reader, writer = os.pipe()
+    os.close(reader)
+    subprocess.run([*MAIN, *TRAIN.split()[:-1], "new.nb"], stderr=writer, check=True)
+    os.close(writer)
+    assert nbfast.load("new.nb").calibrated_
+
+
 def test_a_pipe_in_and_a_closed_pipe_out():
     process = subprocess.Popen(
         [*MAIN, "predict", "model.nb", "-"],

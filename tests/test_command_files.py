@@ -58,6 +58,8 @@ SAME = {
     "quoted.csv": saved(quoting=csv.QUOTE_ALL).rstrip(),
     "blank [1]*.csv": CLEAN.replace("NA\n", "NA\n\n  \n,,\n"),
     "title.csv": 'Tickets, by "team\nteam\n\n' + CLEAN,
+    "padded.csv": "Team,,\n,,\n" + CLEAN,
+    "keys.jsonl": json_lines(float).replace('"body": "lost', '"Body": "lost'),
     "sep.csv": "sep=;\n" + SEMICOLONS,
     "names.csv": CLEAN.replace("body,kg,team", " body ,kg,TEAM "),
     "spaced.csv": saved(delimiter="|", quoting=csv.QUOTE_ALL).replace("|", ", "),
@@ -123,6 +125,9 @@ def test_another_encoding_must_be_named(command, encoding):
         ),
         ("a.csv", "body,kind\na,b\n", "no column 'team'; it has ['body', 'kind']"),
         ("a.csv", "Team,body,TEAM\na,b,c\n", "2 columns named 'team'"),
+        ("a.csv", "kg;team\n900;a\n1.037;b\n", "line 3: '1.037' in column 'kg' may have"),
+        ("a.csv", "id,kind\n1,a\n2,team\n3,b\n", "only line 3, below rows of data"),
+        ("a.tsv", 'team\tbody\na\t"great\nb\tok\nc\tit is 5"\n', "line 2: 'great"),
         ("a.csv", "", "is empty"),
         ("a.csv", b"PK\x03\x04...", "workbook"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "a.csv.gz cannot be read"),
@@ -169,8 +174,35 @@ def test_fasttext_and_plain_lines(command):
     ]
     put("train.txt", "__label__a x\n__label__a __label__b y\n")
     assert "line 2" in command("train train.txt -o model.nb", status=1).err
-    put("table.txt", "id,message\n1,late parcel\n")
-    assert "has no column 'text'" in command("predict model.nb table.txt", status=1).err
+    for table in ("id,message\n1,late\n", "Title\nid, message\n1, late\n2, lost\n", '{ "id": 1 }'):
+        put("table.txt", table)
+        assert "has no column 'text'" in command("predict model.nb table.txt", status=1).err
+    put("one.csv", 'text\nparcel\n\n"Text, refund"\n\n')
+    done = command("predict model.nb one.csv")
+    assert [line[:4] for line in done.out.splitlines()[1:]] == ["ship", ",0.5", "bill"]
+    assert "1 blank row" in done.err
+
+
+@pytest.mark.parametrize(("text", "value"), [("True", True), ("1.0", 1), ("2.50", 2.5)])
+def test_a_label_is_itself_in_each_format(command, text, value):
+    put("a.csv", f"text,label\naa,{text}\n")
+    put("a.jsonl", json.dumps({"text": "aa", "label": value}))
+    for first, second in [("a.jsonl", "a.csv"), ("a.csv", "a.jsonl")][: 1 + (value != 2.5)]:
+        command(f"train {first} {second} --label label --text text -o model.nb")
+        assert len(nbfast.load("model.nb").classes_) == 1
+        assert "accuracy 1.0" in command(f"evaluate model.nb {second}").out
+
+
+def test_a_code_does_not_become_a_number(command):
+    put("a.jsonl", '{"text": "aa", "label": 7}'), put("a.csv", "text,label\naa,007\n")
+    said = command("train a.jsonl a.csv --label label --text text -o model.nb", status=1).err
+    assert "line 2: '007' in column 'label' is not of the other labels' type" in said
+
+
+def test_a_key_may_stop_coming(command, monkeypatch):
+    monkeypatch.setattr(_text, "BLOCK", 100)
+    put("a.jsonl", '{"x": 1, "rare": "u", "y": 1}\n' + '{"x": 2, "y": 2}\n' * 40)
+    assert "learned 41 rows" in command("train a.jsonl --label y -o model.nb").err
 
 
 def cells_of(path):

@@ -23,14 +23,15 @@ def main() -> NoReturn:
         sys.exit(2)
     sys.meta_path.insert(0, _WithoutPandas())
     # As an exception, it lets unfinished output be removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = run(sys.argv[1:])
     except SystemExit as stop:
         status = int(stop.code or 0)
-    sys.stderr.flush()
     # A thread may still be waiting for input, and output that failed would fail again.
     os._exit(status)
 

@@ -15,6 +15,8 @@ class Batch(NamedTuple):
     file: str
     #: Says where a row is, as "line 7", from its number before any were dropped.
     locate: Callable[[int], str]
+    #: Whether its file is of a kind that has decimal commas, so that 1.234 is in doubt.
+    may_have_commas: bool = False
     rows: NDArray[np.intp] | None = None
 
     def filter(self, mask: Any) -> "Batch":
@@ -40,6 +42,8 @@ def plain(column: Any) -> Any:
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
+    if isinstance(column.type, pa.BaseExtensionType):  # such as a UUID
+        return pa.array([None if v is None else str(v) for v in column.to_pylist()], pa.string())
     return column.cast(pa.string()) if is_text(column.type) else column
 
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -98,7 +99,11 @@ def train(
     """
     if not (output := output or update):
         raise UsageError("give -o MODEL, the file to write")
-    _check_model_output(output, arguments["files"])
+    inputs = list(arguments["files"])
+    if arguments["stop_words"] not in (None, "english"):
+        inputs.append(FILE(arguments["stop_words"]))
+        arguments["stop_words"] = Path(inputs[-1]).read_text(encoding="utf-8-sig").split()
+    _check_model_output(output, inputs)
     source = _source(arguments)
     arguments["costs"] = {(true, guess): cost for true, guess, cost in arguments["costs"]} or None
     options = {name: value for name, value in arguments.items() if value is not None}
@@ -121,8 +126,10 @@ def train(
         found := ["tune"] * tune + sorted(options.keys() - TableClassifier().get_params())
     ):
         raise UsageError(f"--{found[0].replace('_', '-')} is for text models; give --text COLUMN")
-    if label == text:
-        raise UsageError(f"{label!r} cannot be both the text and the label")
+    if label in (text, *columns):
+        raise UsageError(f"{label!r} is the label, so it cannot be the text or have a kind")
+    if earlier and earlier.get_params().get("weighting") == "tfidf":
+        raise UsageError(f"{update} has TF-IDF weights and cannot be updated; train on all rows")
     try:
         TextClassifier(**options).tokenize("")  # checks them
     except ValueError as error:
@@ -166,6 +173,7 @@ def predict(
     **arguments: Any,
 ) -> None:
     """Write each row's prediction, confidence and coverage."""
+    output = "-" if output == "/dev/stdout" else output
     is_stream = output == "-" or (os.path.exists(output) and not os.path.isfile(output))
     if output != "-":
         _check_output(output, [path, *arguments["files"]])
@@ -237,10 +245,11 @@ def evaluate(
     _print(_evaluate.scores(counts), as_json, _evaluate.report)
 
 
-@commands.command(context_settings={"ignore_unknown_options": True})
+@commands.command(context_settings={"allow_interspersed_args": False})
 @_model
 @click.argument("row", nargs=-1, required=True, metavar="TEXT | COLUMN=VALUE...")
-def explain(path: str, row: tuple[str, ...]) -> None:
+@_options.decimal
+def explain(path: str, row: tuple[str, ...], decimal: str | None) -> None:
     """Show why one text, or one row of a table, gets its label."""
     model = load(path)
     if isinstance(model, TextClassifier):
@@ -258,7 +267,7 @@ def explain(path: str, row: tuple[str, ...]) -> None:
             raise UsageError(f"give COLUMN=VALUE, not {name!r}; the model has {names!r:.300}")
         cells[names[found[0]]] = pa.array([value])
     batch = Batch(pa.table(cells), "the arguments", lambda _: "row 1")
-    rows = Examples.of(model, None, None).rows(batch)
+    rows = Examples.of(model, None, decimal).rows(batch)
     return print(model.explain({name: column[0].as_py() for name, column in rows.items()}))
 
 

@@ -22,6 +22,7 @@ from ._text import MAX_ROW, Text, last_line_end, line_count
 SEPARATORS = ",\t;|"
 #: How far down the header may be.
 HEADER_LINES = 100
+_TABBED = r"\t[^\t\n]*"
 
 csv.field_size_limit(MAX_ROW)
 
@@ -48,10 +49,23 @@ def headers(lines: list[str], separators: str) -> Iterator[Header]:
 
 
 def find_header(lines: list[str], wanted: Sequence[str], separators: str) -> Header | None:
-    """The first line that names all the wanted columns. A title may name the only one."""
+    """The first line that names all the wanted columns, unless it is a row or a title."""
     found = [h for h in headers(lines, separators) if all(matches(n, h.names) for n in wanted)]
-    near = (header for header in found if header.lines <= found[0].lines + 3)
-    return next((header for header in near if len(header.names) > 1), found[0]) if found else None
+    if not found:
+        return None
+    header = found[0]
+    if _width(header.names) == 1 and not "".join(lines[header.lines :][:1]).strip(
+        f"{SEPARATORS} \r\n"
+    ):
+        header = next((later for later in found if _width(later.names) > 1), header)
+    above = list(csv.reader(lines[: header.lines - 1][-2:], delimiter=header.separator))
+    full = [_width(cells) >= max(2, _width(header.names)) for cells in above]
+    has_number = any(re.fullmatch(r"[-+]?[\d.,]+", name) for name in header.names)
+    return None if full == [True, True] or (full[-1:] == [True] and has_number) else header
+
+
+def _width(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
 
 
 def likeliest_header(lines: list[str], wanted: Sequence[str], separators: str) -> Header:
@@ -63,14 +77,18 @@ def likeliest_header(lines: list[str], wanted: Sequence[str], separators: str) -
 
 class Delimited:
     def __init__(
-        self, text: Text, header: Header, quotes: bool | None, skipped: Counter[str]
+        self, text: Text, header: Header, quotes: bool | None, skipped: Counter[tuple[str, str]]
     ) -> None:
         self._text, self._header, self._skipped = text, header, skipped
-        text.take(sum(len(line.encode()) for line in text.first_lines(header.lines)))
+        lines = text.first_lines(header.lines)
+        text.take(sum(len(line.encode()) for line in lines))
+        titles = sum(bool(line.strip(f"{SEPARATORS} \r\n")) for line in lines[:-1])
+        skipped["line", " above the header"] += titles - "".join(header.names).count("\n")
         self._edges = np.zeros(256, bool)
         self._edges[list(f"\r\n{header.separator}{' ' * header.spaced}".encode())] = True
         self._quotes = quotes is not False
-        if quotes is None and header.separator == "\t":
+        self._may_lack_quotes = quotes is None and header.separator == "\t"
+        if self._may_lack_quotes:
             # Much TSV knows no quoting, and shows it by quotes that CSV would not allow.
             try:
                 self._cut(text.head)
@@ -79,8 +97,25 @@ class Delimited:
 
     def batches(self) -> Iterator[Batch]:
         for block, line in self._text.blocks(self._cut if self._quotes else last_line_end):
-            if block.strip():
-                yield self._without_fillers(self._parse(block, line))
+            if len(self._header.names) == 1 and self._text.ended and not self._text.head:
+                rows = block.rstrip(b"\r\n")
+                self._skipped["blank row", ""] += line_count(block[len(rows) :]) - bool(rows)
+                block = rows and rows + b"\n"
+            if block.strip() or (block and len(self._header.names) == 1):
+                batch = self._parse(block, line)
+                self._check_not_swallowed(batch)
+                yield self._without_fillers(batch)
+
+    def _check_not_swallowed(self, batch: Batch) -> None:
+        """In TSV, what lies between two quotes may be one cell, or rows."""
+        tabs = len(self._header.names) - 1
+        for at, column in enumerate(batch.table.columns if self._may_lack_quotes and tabs else ()):
+            if pc.any(pc.match_substring(column, "\n")).as_py():
+                first, row, last = (rf"[^\t\n]*{n * _TABBED}" for n in (tabs - at, tabs, at))
+                mask = pc.match_substring_regex(column, rf"^{first}\n({row}\n)*{last}$")
+                if pc.any(mask).as_py():
+                    problem = "may be one quoted cell, or rows; give --quotes or --no-quotes"
+                    batch.refuse(mask, self._header.names[at], problem)
 
     def _quoted(self, data: NDArray[np.uint8]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """Where each quoted cell starts and ends. The last may have no end."""
@@ -125,7 +160,7 @@ class Delimited:
             quoting: Any = csv.QUOTE_MINIMAL if self._quotes else csv.QUOTE_NONE
             lines, before = io.StringIO(block.decode(), newline=""), 0
             for cells in (reader := csv.reader(lines, delimiter=separator, quoting=quoting)):
-                if len(cells) == len(names) or "".join(cells).strip():
+                if len(names) in (1, len(cells)) or "".join(cells).strip():
                     yield line + before, cells
                 before = reader.line_num
 
@@ -139,6 +174,8 @@ class Delimited:
                     delimiter=separator,
                     quote_char=self._quotes and '"',
                     newlines_in_values=True,
+                    # With one column, a blank line is how a null is written.
+                    ignore_empty_lines=len(names) > 1,
                     invalid_row_handler=lambda row: (
                         "error" if row.text.replace(separator, "").strip() else "skip"
                     ),
@@ -149,7 +186,7 @@ class Delimited:
             )
         except pa.ArrowInvalid as error:
             for number, cells in rows():
-                if len(cells) != len(names):
+                if cells and len(cells) != len(names):
                     raise ValueError(
                         f"{self._text.name}, line {number}: the row has "
                         f"{counted(len(cells), 'cell')}, but the header has {len(names)}: "
@@ -160,7 +197,7 @@ class Delimited:
         def locate(row: int) -> str:
             return f"line {next(islice(rows(), row, None))[0]}"
 
-        return Batch(table.rename_columns(names), self._text.name, locate)
+        return Batch(table.rename_columns(names), self._text.name, locate, separator == ";")
 
     def _without_fillers(self, batch: Batch) -> Batch:
         """Drops rows of bare separators, and the headers of files that were joined end to end."""
@@ -173,6 +210,6 @@ class Delimited:
                 if not pc.any(masks[-1]).as_py():
                     break
             else:
-                self._skipped[kind] += pc.sum(mask := reduce(pc.and_, masks)).as_py()
+                self._skipped[kind, ""] += pc.sum(mask := reduce(pc.and_, masks)).as_py()
                 batch = batch.filter(pc.invert(mask))
         return batch

@@ -1,6 +1,8 @@
 """From a batch of a file to what a model takes: its texts or cells, and its labels."""
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -57,11 +59,13 @@ class Examples:
         self._numbers = Numbers(decimal)
         #: The type of the model's labels, once that is known.
         self.label_type: Any = None
+        self._spellings: dict[str, str] = {}
 
     @classmethod
     def of(cls, model: Model, text: str | None, decimal: str | None) -> "Examples":
         examples = cls(used_columns(model, text), isinstance(model, TextClassifier), decimal)
         examples.label_type = pa.array(model.classes_.tolist()).type
+        examples._spellings = {_canonical(label): str(label) for label in model.classes_}
         return examples
 
     def ask(self, source: Source, label: str | None) -> None:
@@ -72,7 +76,10 @@ class Examples:
     def rows(self, batch: Batch) -> dict[Any, Any]:
         columns, numeric = {}, {}
         for name, kind in self.kinds.items():
-            columns[name] = column = plain(batch.table[str(name)])
+            present = str(name) in batch.table.column_names  # a key of JSON Lines may not be
+            columns[name] = column = plain(
+                batch.table[str(name)] if present else pa.nulls(len(batch.table))
+            )
             if kind and pa.types.is_nested(column.type):
                 batch.refuse(column.is_valid(), str(name), "is not a text or a number")
             if column.type != pa.string():
@@ -98,7 +105,7 @@ class Examples:
         if labels.type == pa.string():
             labels = _by_value(labels, _tidy)
         if lacking := pc.sum(missing := labels.is_null(nan_is_null=True)).as_py():
-            source.skipped["row with no label"] += lacking
+            source.skipped["row", " with no label"] += lacking
             batch, labels = batch.filter(kept := pc.invert(missing)), labels.filter(kept)
         if len(labels):
             is_plain = pa.types.is_primitive(labels.type) and not pa.types.is_temporal(labels.type)
@@ -110,16 +117,32 @@ class Examples:
 
     def _conformed(self, batch: Batch, name: str, labels: Any) -> Any:
         """A model's labels are of one type, though its files may be of several formats."""
-        try:
-            return labels.cast(self.label_type)
-        except pa.ArrowException:
-            for label in labels.unique():
-                try:
-                    label.cast(self.label_type)
-                except pa.ArrowException:
-                    problem = f"is not of the other labels' type, {self.label_type}"
-                    batch.refuse(pc.equal(labels, label), name, problem)
-            raise
+        encoded, found = labels.dictionary_encode(), []
+        for place, label in enumerate(encoded.dictionary.to_pylist()):
+            if (typed := self.typed(label)) is None:
+                problem = f"is not of the other labels' type, {self.label_type}"
+                batch.refuse(pc.equal(encoded.indices, place), name, problem)
+            found.append(typed)
+        return pa.array(found, self.label_type).take(encoded.indices)
+
+    def typed(self, label: Any) -> Any:
+        """The label in the model's type, or None if that would change it, as from 007 to 7."""
+        if self.label_type == pa.string():
+            text = self._spellings.setdefault(_canonical(label), str(label))
+            return label if isinstance(label, str) else text
+        if isinstance(label, bytes):
+            return label
+        with suppress(pa.ArrowException):
+            typed = pa.scalar(_canonical(label)).cast(self.label_type).as_py()
+            if isinstance(typed, float | bytes) or _canonical(typed) == _canonical(label):
+                return typed
+        return None
+
+
+def _canonical(label: Any) -> str:
+    """What a label has in common with itself in a file of another format."""
+    text = re.sub(r"^(-?\d+)\.0+$", r"\1", str(label))
+    return text.lower() if text.lower() in ("true", "false") else text
 
 
 def are_dates(column: Any) -> bool:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from ._batch import Batch
+from ._batch import Batch, loose
 from ._text import Text
 
 MARK = "__label__"
@@ -61,7 +61,22 @@ def _json_batch(block: bytes, file: str, first: int) -> Batch:
         records = [_record(line, f"{file}, line {number}") for number, line in lines()]
         names = dict.fromkeys(name for record in records for name in record)
         table = pa.table({name: _column([row.get(name) for row in records]) for name in names})
-    return Batch(table, file, lambda row: f"line {lines()[row][0]}")
+    return Batch(_with_one_spelling(table), file, lambda row: f"line {lines()[row][0]}")
+
+
+def _with_one_spelling(table: Any) -> Any:
+    """Joins keys that differ only in case or spacing, if no row has both."""
+    columns, spellings = dict[str, Any](), dict[str, str]()
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        other = spellings.setdefault(loose(name), name)
+        if (
+            other != name
+            and not pc.any(pc.and_(*map(pc.is_valid, (column, columns[other])))).as_py()
+        ):
+            pairs = zip(columns[other].to_pylist(), column.to_pylist(), strict=True)
+            name, column = other, _column([b if a is None else a for a, b in pairs])
+        columns[name] = column
+    return pa.table(columns) if columns else table
 
 
 def _typed(block: bytes) -> Any:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from contextlib import suppress
 from typing import Any
 
 #: Control characters, line separators, and the marks that reorder a line.
@@ -15,7 +16,8 @@ def printable(value: object) -> str:
 def say(message: str) -> None:
     """One line on standard error."""
     start = "\r\x1b[K" if sys.stderr.isatty() else ""  # over any progress bar
-    print(f"{start}nbfast: {printable(message)}", file=sys.stderr)
+    with suppress(OSError):  # the work goes on if nobody listens
+        print(f"{start}nbfast: {printable(message)}", file=sys.stderr, flush=True)
 
 
 def counted(number: int, noun: str) -> str:

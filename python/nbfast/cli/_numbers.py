@@ -51,12 +51,12 @@ class Numbers:
         self._given, self._marks = decimal, dict[str, str]()
 
     def read(self, batch: Batch, columns: Mapping[str, Any]) -> dict[str, Any]:
-        mark, texts, floats = self._given or self._marks.get(batch.file), {}, {}
-        for name, column in columns.items():
-            if mark == "," or (found := _as_floats(column)) is None:
-                texts[name] = _present(column)
-                found = None if mark == "," else _as_floats(texts[name])
-            if found is not None:
+        mark, floats = self._given or self._marks.get(batch.file), {}
+        for name, column in (
+            columns.items() if mark == "." or not (mark or batch.may_have_commas) else ()
+        ):
+            found = _as_floats(column)
+            if found is not None or (found := _as_floats(_present(column))) is not None:
                 floats[name] = found
         if len(floats) < len(columns):
             texts = {name: pc.utf8_normalize(_present(columns[name]), "NFKC") for name in columns}
@@ -86,7 +86,10 @@ def _mark(batch: Batch, columns: Mapping[str, Any]) -> str | None:
     if votes["."] != votes[","]:
         return max(votes, key=votes.__getitem__)
     for name, texts in columns.items():
-        doubtful = pc.and_(pc.match_substring(texts, ","), pc.or_(*_fitting(texts).values()))
+        doubtful = pc.and_(
+            pc.match_substring_regex(texts, "[,.]" if batch.may_have_commas else ","),
+            pc.or_(*_fitting(texts).values()),
+        )
         if pc.any(doubtful).as_py():
             batch.refuse(doubtful, name, "may have a decimal comma or not; give --decimal , or .")
     return None

@@ -31,6 +31,11 @@ def _encoding(name: str) -> str:
         raise ValueError(f"{name!r} is not an encoding") from None
 
 
+decimal = click.option(
+    "--decimal",
+    type=click.Choice([".", ","]),
+    help="The decimal mark, if the numbers do not tell.",
+)
 reading = together(
     click.argument(
         "files",
@@ -49,11 +54,7 @@ reading = together(
         metavar="NAME",
         help="The input's.  [default: utf-8]",
     ),
-    click.option(
-        "--decimal",
-        type=click.Choice([".", ","]),
-        help="The decimal mark, if the numbers do not tell.",
-    ),
+    decimal,
     click.option(
         "--quotes/--no-quotes", default=None, help="Whether CSV and TSV cells may be quoted."
     ),
@@ -66,13 +67,6 @@ def _frequency(text: str) -> int | float:
 
 def _by_label(text: str) -> Any:
     return json.loads(text) if text.lstrip().startswith("{") else text
-
-
-def _stop_words(name: str) -> Any:
-    if name == "english":
-        return name
-    with open(FILE(name), encoding="utf-8-sig") as file:
-        return file.read().split()
 
 
 def _option(
@@ -90,7 +84,7 @@ def _option(
     return click.option(flag, name, type=kind, default=None, help=help, metavar=metavar, **more)
 
 
-jobs = _option("n_jobs", int, "The most threads to use.")
+jobs = _option("n_jobs", click.IntRange(1), "The most threads to use.")
 
 library = together(
     _option("alpha", float, "Additive smoothing."),
@@ -113,7 +107,7 @@ library = together(
     _option("lowercase", bool, "Ignore case."),
     _option("strip_accents", ["ascii", "unicode"], "Remove accents."),
     _option("min_token_length", int, "The fewest characters in a word."),
-    _option("stop_words", _stop_words, "Words to leave out.", "english|FILE"),
+    _option("stop_words", str, "Words to leave out.", "english|FILE"),
     _option("min_df", _frequency, "Use only features in this many texts, or this share.", "NUMBER"),
     _option("max_df", _frequency, "Use no feature in more texts than this.", "NUMBER"),
     _option("max_features", int, "Use only the commonest features."),

@@ -1,7 +1,9 @@
 """The input files as one stream of batches, whatever their formats."""
 
+import csv
 import gzip
 import os
+import re
 import shutil
 import sys
 import zlib
@@ -46,8 +48,8 @@ class Source:
         #: The wanted columns that a file of lines, which names none, fills.
         self.text: str | None = None
         self.label: str | None = None
-        #: The rows left out so far, by reason.
-        self.skipped: Counter[str] = Counter()
+        #: The rows left out so far, by what they are and why.
+        self.skipped: Counter[tuple[str, str]] = Counter()
         #: Whether the user named no columns, so that only fastText's lines can be read.
         self.needs_names = False
         self._spellings: dict[str, str] = {}
@@ -77,9 +79,8 @@ class Source:
                         bar.update(done - bar.n)
         if bar is not None:
             bar.close()
-        for kind, number in (+self.skipped).items():
-            noun, _, detail = kind.partition(" with ")
-            say(f"left out {counted(number, noun)}{detail and f' with {detail}'}")
+        for (noun, why), number in (+self.skipped).items():
+            say(f"left out {counted(number, noun)}{why}")
 
     def _read(self, file: Any, name: str) -> Iterator[Batch]:
         try:
@@ -118,6 +119,7 @@ class Source:
 
     def _text(self, text: Text, kind: str | None) -> Iterator[Batch]:
         lines = text.first_lines(HEADER_LINES)
+        may_be_lines = not kind and self.wanted == [self.text]
         kind = kind or self._guess(lines)
         if kind in ("lines", "fasttext"):
             if self.text is None:
@@ -131,9 +133,17 @@ class Source:
         if not "".join(lines).strip():
             raise ValueError(f"{text.name} is empty, without even a header")
         separators = "\t" + SEPARATORS if kind == "tsv" else SEPARATORS
-        header = find_header(lines, self.wanted, separators)
-        header = header or likeliest_header(lines, self.wanted, separators)
-        self._check(text.name, header.names)
+        if not (header := find_header(lines, self.wanted, separators)):
+            header = likeliest_header(lines, self.wanted, separators)
+            if all(matches(name, header.names) for name in self.wanted):
+                first = next(h for h in headers(lines, header.separator) if len(h.names) > 1)
+                raise ValueError(
+                    f"{text.name} seems to have the header {first.names!r:.200}, yet only line "
+                    f"{header.lines}, below rows of data, names {self.wanted!r:.200}"
+                )
+        self._check(
+            text.name, header.names, "; if it is plain lines, give --format lines" * may_be_lines
+        )
         return self._delimited(text, header)
 
     def _delimited(self, text: Text, header: Header) -> Iterator[Batch]:
@@ -145,7 +155,7 @@ class Source:
     def _guess(self, lines: list[str]) -> str:
         """The format of a file whose name does not tell."""
         filled = [line.strip() for line in lines if line.strip()]
-        if filled and filled[0].startswith('{"'):
+        if filled and re.match(r'\[?\s*\{\s*("|$)|\[$', filled[0]):
             return "jsonl"
         if any(MARK in line for line in filled[:3]):
             return "fasttext"
@@ -157,18 +167,25 @@ class Source:
         shapes = [header for header in headers(lines[:10], SEPARATORS) if len(header.names) > 1]
         if any(matches(self.text, header.names) and not header.spaced for header in shapes):
             return "csv"
-        if len(filled) > 1 and shapes and (first := shapes[0]).lines == 1 and not first.spaced:
-            has_names = all(len(name.split()) <= 3 for name in first.names)
-            if has_names and filled[1].count(first.separator) >= len(first.names) - 1:
+        for names, separator, line, spaced in shapes:
+            below = [cells for cells in csv.reader(lines[line:10], delimiter=separator) if cells]
+            is_regular = len(below) > (spaced or line > 1) and {*map(len, below)} == {len(names)}
+            if (
+                line <= 3
+                and is_regular
+                and all(0 < len(name.split()) <= 3 - 2 * spaced for name in names)
+            ):
                 return "csv"
         return "lines"
 
-    def _check(self, file: str, names: Sequence[str]) -> None:
+    def _check(self, file: str, names: Sequence[str], hint: str = "") -> None:
         if self.needs_names:
             raise UsageError(f"give --label COLUMN; {file} has {list(names)!r:.300}")
         for name in self.wanted:
             if not (found := matches(name, names)):
-                raise ValueError(f"{file} has no column {name!r}; it has {list(names)!r:.300}")
+                raise ValueError(
+                    f"{file} has no column {name!r}; it has {list(names)!r:.300}{hint}"
+                )
             if len(found) > 1:
                 raise ValueError(f"{file} has {len(found)} columns named {name!r}")
 

@@ -12,6 +12,9 @@ BLOCK, MAX_ROW = 8 << 20, 256 << 20
 _SIGNS = {
     b"\xff\xfe": "is UTF-16; give --encoding utf-16",
     b"\xfe\xff": "is UTF-16; give --encoding utf-16",
+    **dict.fromkeys(
+        (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"), "is compressed, and not by gzip; unpack it"
+    ),
     b"PK\x03\x04": "is a workbook or a ZIP archive; save it as CSV",
 }
 

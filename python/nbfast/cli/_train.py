@@ -56,7 +56,7 @@ def train(source: Source, plan: Plan, earlier: Model | None, tuned: bool) -> Mod
     batches = labelled()
     if (first := next(batches, None)) is None:
         raise ValueError(f"there are no rows with a label in {plan.label!r} to learn from")
-    options = _with_typed_labels(plan.options, examples.label_type)
+    options = _with_typed_labels(plan.options, examples)
     model = earlier or (TextClassifier() if plan.text else TableClassifier(columns=given or None))
     model.set_params(**options)
     if is_new_table := not earlier and not plan.text:
@@ -120,11 +120,13 @@ def _kinds(model: Any, given: dict[str, str]) -> str:
     return ", ".join(f"{name}={kind}" for name, kind in kinds.items() if name not in unnamed)
 
 
-def _with_typed_labels(options: dict[str, Any], label_type: Any) -> dict[str, Any]:
+def _with_typed_labels(options: dict[str, Any], examples: Examples) -> dict[str, Any]:
     def typed(key: Any) -> Any:
         if isinstance(key, tuple):
             return tuple(map(typed, key))
-        return pa.scalar(key).cast(label_type).as_py()
+        if (label := examples.typed(key)) is None:
+            raise ValueError(f"an option names {key!r}, but the labels are {examples.label_type}")
+        return label
 
     return {
         name: {typed(key): n for key, n in value.items()} if isinstance(value, dict) else value

@@ -69,6 +69,8 @@ def _as_text(column: Any) -> Any:
         texts = column.cast(pa.string())
         is_whole = pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-"))
         return pc.binary_join_element_wise(texts, pc.if_else(is_whole, ".0", ""), "")
+    if pa.types.is_duration(column.type):
+        return _each(column, str)
     try:
         return column.cast(pa.string())
     except pa.ArrowException:  # nested values, and bytes that are not text
