@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -12,8 +13,9 @@ ROOT = Path(__file__).resolve().parent
 PYTHON = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
-def run(*command: str | Path) -> None:
-    environment = {**os.environ, "PYO3_PYTHON": str(PYTHON)}
+def run(*command: str | Path, **variables: str) -> None:
+    path = os.pathsep.join([str(PYTHON.parent), os.environ.get("PATH", "")])
+    environment = {**os.environ, "PATH": path, "PYO3_PYTHON": str(PYTHON), **variables}
     if status := subprocess.run(command, cwd=ROOT, env=environment).returncode:
         sys.exit(status)
 
@@ -56,8 +58,54 @@ def bench(arguments: list[str]) -> None:
     run(PYTHON, "-m", "pytest", "benches", "--benchmark-quiet", *arguments)
 
 
+def dist(arguments: list[str]) -> None:
+    install(*group("dist"))
+    shutil.rmtree(ROOT / "dist", ignore_errors=True)
+    # Zig links against an old C library, whichever this machine has.
+    portable = ["--zig", "--compatibility", "manylinux2014"] if sys.platform == "linux" else []
+    options = ["--release", "--locked", "--sdist", "--out", "dist", *portable, *arguments]
+    run(PYTHON, "-m", "maturin", "build", "--interpreter", PYTHON, *options)
+
+
+def distcheck(arguments: list[str]) -> None:
+    dist([])
+    install("numpy", "pytest")
+    run(PYTHON, "-m", "pytest", "release", *arguments)
+
+
+def fuzz(arguments: list[str]) -> None:
+    """Linux x86-64 only. The arguments are libFuzzer's."""
+    install(*group("fuzz"))
+    folder = ROOT / "target" / "fuzz"
+    counters = ("level=3", "inline-8bit-counters", "pc-table", "trace-compares")
+    flags = [f"-Cllvm-args=-sanitizer-coverage-{counter}" for counter in counters]
+    run(
+        *(
+            PYTHON,
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--no-deps",
+            "--upgrade",
+            "--target",
+            folder,
+            ".",
+        ),
+        RUSTFLAGS=" ".join(["-Cpasses=sancov-module", "-Cdebug-assertions", *flags]),
+        # With a target named, build scripts go without the flags.
+        CARGO_BUILD_TARGET="x86_64-unknown-linux-gnu",
+        CARGO_PROFILE_RELEASE_LTO="off",
+    )
+    library = next(PYTHON.parent.parent.rglob("ubsan_with_fuzzer.so"))
+    for target in sorted((ROOT / "fuzz").glob("*.py")):
+        (inputs := folder / "inputs" / target.stem).mkdir(parents=True, exist_ok=True)
+        options = ["-max_total_time=300", "-max_len=600", f"-artifact_prefix={folder}/", *arguments]
+        run(PYTHON, target, inputs, *options, LD_PRELOAD=str(library), PYTHONPATH=str(folder))
+
+
 def main() -> None:
-    tasks = {task.__name__: task for task in (quickstart, test, lint, bench)}
+    tasks = {task.__name__: task for task in (quickstart, test, lint, bench, dist, distcheck, fuzz)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks)
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="passed on to the task's tool")

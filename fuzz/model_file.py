@@ -1,0 +1,92 @@
+"""A damaged model file is refused, or else gives a model that works.
+
+Checksums would stop nearly every change to a file's bytes, so most inputs are instead taken as
+edits to the header and the arrays of a good file, which is then written anew.
+"""
+
+import io
+import json
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import atheris
+import numpy as np
+
+with atheris.instrument_imports(include=["nbfast"]):
+    import nbfast
+    from nbfast import _archive, _model_file  # noqa: F401
+
+TEXTS = ["late parcel é", "lost parcel", "refund invoice", "refund charge", "a long feature " * 2]
+LABELS = ["ship", "ship", "bill", "bill", "bill"]
+TABLE = {"a": [1, 2.5, 3, None, 9], "b": [1, 2, 3, 4, 5], "c": [*"xyxyz"], "d": TEXTS}
+ODD_NUMBERS = [0, 1, 2, 255, 2**31, 2**32, 2**52, 2**63, 2**64 - 1, 0x7FF << 52, 0x7FE << 52]
+ODD_VALUES = [None, True, 0, -1, 1, 2, 0.5, 1e-300, 1e300, 2**70, float("nan"), "", "text", [], {}]
+ODD_VALUES += ["bernoulli", "tfidf", "balanced", "ship", "gaussian", [1, 2], [["ship", 1]]]
+PATH = Path(tempfile.mkdtemp(), "model.nb")
+
+
+def good_files():
+    columns = {"b": "gaussian", "d": nbfast.TextClassifier(min_df=2)}
+    options = {"priors": {"ship": 0.5, "bill": 0.5}, "costs": {("ship", "bill"): 2}}
+    for model, X in (
+        (nbfast.tune(TEXTS, LABELS), TEXTS),
+        (nbfast.TextClassifier(weighting="tfidf", **options).fit(TEXTS, LABELS), TEXTS),
+        (
+            nbfast.TableClassifier(columns=columns).fit(TABLE, LABELS).calibrate(TABLE, LABELS),
+            TABLE,
+        ),
+    ):
+        model.metadata = {"label": "team"}
+        model.save(PATH)
+        with np.load(PATH) as arrays:
+            yield PATH.read_bytes(), dict(arrays), X
+
+
+def places(node):
+    keys = node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ()
+    for key in keys:
+        yield node, key
+        yield from places(node[key])
+
+
+def edited(source, data, arrays):
+    if source.ConsumeIntInRange(0, 7) == 0:
+        at, patch = source.ConsumeIntInRange(0, len(data)), source.ConsumeBytes(8)
+        return data[:at] + patch + data[at + len(patch) :]
+    header = json.loads(arrays["header"].tobytes())
+    arrays = {name: array.tolist() for name, array in arrays.items() if name != "header"}
+    for _ in range(source.ConsumeIntInRange(1, 4)):
+        root, odd = source.PickValueInList([(header, ODD_VALUES), (arrays, ODD_NUMBERS)])
+        node, key = source.PickValueInList([p for p in places(root) if p[0] is not arrays])
+        if source.ConsumeIntInRange(0, 7) == 0:
+            del node[key]
+        else:
+            node[key] = json.loads(json.dumps(source.PickValueInList(odd)))
+    arrays["header"] = list(json.dumps(header).encode())
+    _archive.write(file := io.BytesIO(), {k: np.array(v, np.uint64) for k, v in arrays.items()})
+    return file.getvalue()
+
+
+def check(data):
+    source = atheris.FuzzedDataProvider(data)
+    good, arrays, X = source.PickValueInList(FILES)
+    PATH.write_bytes(edited(source, good, arrays))
+    try:
+        model = nbfast.load(PATH)
+    except nbfast.ModelFileError:
+        return
+    try:
+        assert np.allclose(model.predict_proba(X).sum(axis=1), 1)
+        model.classify(X, top_k=2), model.top_features()
+        assert np.allclose(model.merge(model).predict_proba(X).sum(axis=1), 1)
+    except (ValueError, TypeError):  # the edits may well have made another model
+        pass
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("error")
+    FILES = list(good_files())
+    atheris.Setup(sys.argv, check)
+    atheris.Fuzz()
