@@ -22,7 +22,7 @@ import sys, numpy, nbfast
 rng = numpy.random.default_rng(0)
 words = [f"{stem}{n}" for stem in ("Ab", "çÉ", "包裹", "long" * 5) for n in range(40)]
 y = rng.integers(20, size=200)
-texts = [" ".join(words[(n * (1 + label * (n % 2))) % 160] for n in rng.integers(160, size=30)) for label in y]
+texts = [" ".join(words[n] for n in rng.poisson(8 * label + 30, 30) % 160) for label in y]
 table = {"a": rng.normal(y), "b": rng.poisson(y).astype(str)}
 models = [
     (nbfast.TextClassifier(ngram_range=(1, 2)).fit(texts, y).calibrate(texts, y), texts),
@@ -44,6 +44,7 @@ class Environment:
         shutil.copytree(ROOT / "examples", folder, dirs_exist_ok=True)
         path = [str(self.scripts), *[os.environ["PATH"]] * with_rust]
         self.variables = {**os.environ, "PATH": os.pathsep.join(path), "PYTHONPATH": ""}
+        self.variables.pop("OPENBLAS_CORETYPE", None)  # NumPy too must go by the CPU that it finds
         self.python = self.scripts / "python"
         self.run(self.python, "-m", "pip", "install", "--quiet", requirement)
 
@@ -109,4 +110,6 @@ def test_the_sdist(tmp_path):
 
 
 def test_the_repository(tmp_path):
-    Environment(tmp_path, f"nbfast[cli] @ git+{ROOT.as_uri()}", with_rust=True).check_first_steps()
+    Environment(
+        tmp_path, f"nbfast[cli] @ git+file://localhost{ROOT.as_uri()[7:]}", with_rust=True
+    ).check_first_steps()

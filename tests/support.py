@@ -1,15 +1,19 @@
 """Models, corpora and comparisons that several test files use."""
 
+import os
 import random
 import subprocess
 import sys
 import tempfile
 import textwrap
 from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pytest
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
@@ -22,6 +26,26 @@ BACKENDS = {"rust": _native, "python": _reference}
 
 TEXTS = ["late parcel", "refund invoice", "refund charge"]
 LABELS = ["ship", "bill", "bill"]
+
+
+class _Absent:
+    """Stands for a library while tests are collected, and skips each test that touches it."""
+
+    def __init__(self, name):
+        self.__name__ = name
+
+    def __getattr__(self, _):
+        return self()
+
+    def __call__(self, *args, **kwargs):
+        if os.environ.get("PYTEST_CURRENT_TEST"):
+            pytest.skip(f"{self.__name__} is not installed")
+        return self
+
+
+def optional(name):
+    """For the libraries that have no wheel for some Python or platform."""
+    return import_module(name) if find_spec(name.partition(".")[0]) else _Absent(name)
 
 
 @contextmanager

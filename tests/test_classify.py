@@ -5,12 +5,13 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
-from support import LABELS, TEXTS, assert_close, echoing, records, tickets
+from support import LABELS, TEXTS, assert_close, echoing, optional, records, tickets
 
 from nbfast import TableClassifier, TextClassifier
+
+pl = optional("polars")
 
 
 def test_a_list_gives_a_dict_of_lists(model):

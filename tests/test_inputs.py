@@ -5,15 +5,16 @@ import io
 import itertools
 import sys
 
-import duckdb
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
-from support import LABELS, TEXTS, corpus, file_bytes, output_of, tickets
+from support import LABELS, TEXTS, corpus, file_bytes, optional, output_of, tickets
 
 from nbfast import TextClassifier, _columns
+
+pl = optional("polars")
+duckdb = optional("duckdb")
 
 pytestmark = pytest.mark.usefixtures("backend")
 

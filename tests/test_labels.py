@@ -5,12 +5,13 @@ import math
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
-from support import TEXTS
+from support import TEXTS, optional
 
 from nbfast import TextClassifier
+
+pl = optional("polars")
 
 pytestmark = pytest.mark.usefixtures("backend")
 

@@ -8,16 +8,17 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction import text as theirs
-from support import TEXTS, corpus, using
+from support import TEXTS, corpus, optional, using
 
 from nbfast import _columns
 from nbfast import sklearn as ours
+
+pl = optional("polars")
 
 KINDS = ["CountVectorizer", "TfidfVectorizer", "HashingVectorizer"]
 ODD = ["", "a", "Ünïcode İstanbul  x_1\tΣΑΣ", "the cat and the hat", "包裹 😀 " + "long" * 9]

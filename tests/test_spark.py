@@ -5,13 +5,12 @@ import os
 import re
 from pathlib import Path
 
-import dask.dataframe
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 from spark_sessions import session
-from support import LABELS, ROOT, TEXTS, assert_close, corpus, file_bytes, records, take
+from support import LABELS, ROOT, TEXTS, assert_close, corpus, file_bytes, optional, records, take
 
 import nbfast
 from nbfast import TableClassifier, TextClassifier
@@ -207,7 +206,9 @@ def test_bad_rows_are_named(spark):
 
 @only("local")
 def test_the_examples_of_the_manual(spark):
-    frame = dask.dataframe.from_pandas(pd.DataFrame({"body": TEXTS, "team": LABELS}), npartitions=3)
+    frame = optional("dask.dataframe").from_pandas(
+        pd.DataFrame({"body": TEXTS, "team": LABELS}), npartitions=3
+    )
     names = {"spark": spark, "frame": frame, "nbfast": nbfast}
     on_spark, on_dask = re.findall(r"```py\n(.*?)```", (ROOT / "docs/spark.md").read_text(), re.S)
     exec(on_spark, names)

@@ -6,15 +6,16 @@ import math
 import uuid
 from decimal import Decimal
 
-import duckdb
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
-from support import assert_close, file_bytes, records, take
+from support import assert_close, file_bytes, optional, records, take
 
 from nbfast import TableClassifier, TextClassifier, _tables
+
+pl = optional("polars")
+duckdb = optional("duckdb")
 
 pytestmark = pytest.mark.usefixtures("backend")
 

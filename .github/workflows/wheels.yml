@@ -56,7 +56,13 @@ jobs:
           for library in duckdb polars pyarrow; do
             python -m pip install --only-binary :all: "$library" || echo "::notice::no $library here"
           done
-      - run: python -m pytest
+      - name: Test
+        run: |
+          if python -c "import pyarrow"; then
+            python -m pytest
+          else
+            python -m pytest tests/test_{textbook,tokenizers,same_answers,learning,model_file,calibrate,tune}.py
+          fi
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.os }}-${{ matrix.python }}
