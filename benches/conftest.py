@@ -23,10 +23,13 @@ def best_time(request):
     """
     session = request.config._benchmarksession
 
-    def measure(name, call):
+    def measure(name, call, brief=False):
+        """A ``brief`` measure is of one call, if that takes over a second."""
         start = time.perf_counter()
-        call()
-        rounds = min(max(int(1.5 / (time.perf_counter() - start)), 3), 300)
+        result, seconds = call(), time.perf_counter() - start
+        if brief and seconds > 1:
+            return seconds, result
+        rounds = min(max(int((0.2 if brief else 1.5) / seconds), 2 if brief else 3), 300)
         benchmark = BenchmarkFixture(
             request.node,
             add_stats=session.benchmarks.append,

@@ -110,6 +110,5 @@ def test_the_sdist(tmp_path):
 
 
 def test_the_repository(tmp_path):
-    Environment(
-        tmp_path, f"nbfast[cli] @ git+file://localhost{ROOT.as_uri()[7:]}", with_rust=True
-    ).check_first_steps()
+    address = ROOT.as_uri().replace("://", "://localhost", 1)  # older pips want a host
+    Environment(tmp_path, f"nbfast[cli] @ git+{address}", with_rust=True).check_first_steps()

@@ -194,10 +194,29 @@ def test_bad_options_are_refused_before_any_job(spark, params, problem):
 
 
 @only("local")
+def test_a_row_number_is_ignored_though_the_sample_skips_rows(spark, monkeypatch):
+    monkeypatch.setattr(_estimator, "_SAMPLE", 300)
+    rows = spark.range(3000, numPartitions=2).selectExpr("id n", "sin(id) z", "id > 99 label")
+    model = NaiveBayes(inputCols=["n", "z"]).fit(rows)
+    assert model.to_local().columns_ == {"n": "ignore", "z": "density"}
+
+
+@only("local")
+def test_a_lambda_as_tokenizer_and_a_param_that_needs_no_refit(spark):
+    stage = NaiveBayes(inputCols=["body"], tokenizer=lambda text: text.split()).setAlpha(2)
+    model = stage.fit(rows := tickets(spark).repartition(2))
+    assert model.getAlpha() == model.to_local().alpha == 2
+    found = model.transform(rows, {stage.priors: {"ship": 1, "bill": 0}})
+    assert {row.prediction for row in found.collect()} == {"ship"}
+
+
+@only("local")
 def test_bad_rows_are_named(spark):
     stage, rows = NaiveBayes(inputCols=["body"]), tickets(spark)
     with pytest.raises(ValueError, match="no rows"):
         stage.fit(rows.limit(0))
+    with pytest.raises(TypeError, match="plain columns"):
+        stage.fit(rows.withColumn("body", functions.split("body", " ")))
     with pytest.raises(Exception, match="'label' has rows with no label"):
         stage.fit(rows.replace("ship", None))
     with pytest.raises(ValueError, match="'label' exists already"):
@@ -206,9 +225,8 @@ def test_bad_rows_are_named(spark):
 
 @only("local")
 def test_the_examples_of_the_manual(spark):
-    frame = optional("dask.dataframe").from_pandas(
-        pd.DataFrame({"body": TEXTS, "team": LABELS}), npartitions=3
-    )
+    dask = optional("dask.dataframe")
+    frame = dask.from_pandas(pd.DataFrame({"body": TEXTS, "team": LABELS}), npartitions=3)
     names = {"spark": spark, "frame": frame, "nbfast": nbfast}
     on_spark, on_dask = re.findall(r"```py\n(.*?)```", (ROOT / "docs/spark.md").read_text(), re.S)
     exec(on_spark, names)

@@ -39,6 +39,9 @@ jobs:
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15-intel, macos-15, windows-2025, windows-11-arm]
         python: ["3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
     runs-on: ${{ matrix.os }}
+    env:
+      # Or a library of the suite could turn the GIL back on.
+      PYTHON_GIL: ${{ endsWith(matrix.python, 't') && '0' || '' }}
     defaults:
       run:
         shell: bash
@@ -53,7 +56,7 @@ jobs:
       - name: Install the wheel, and those of the suite's libraries that this platform has
         run: |
           python -m pip install dist/*.whl click hypothesis matplotlib pandas pytest scikit-learn tqdm
-          for library in duckdb polars pyarrow; do
+          for library in "duckdb>=1.5" polars pyarrow; do
             python -m pip install --only-binary :all: "$library" || echo "::notice::no $library here"
           done
       - name: Test

@@ -4,19 +4,21 @@ import pickle
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
+import pyarrow as pa
 from pyspark.ml import Estimator
-from pyspark.ml.param.shared import HasLabelCol, HasWeightCol
+from pyspark.ml.param.shared import HasWeightCol
 from pyspark.ml.util import DefaultParamsReadable, MLWritable
 from pyspark.sql import functions, types
 
 from .._classifier import Classifier
 from .._learned import Learned
 from .._table import TableClassifier
-from .._table_schema import TableSchema
+from .._table_schema import ColumnSpec, TableSchema
 from .._text import TextClassifier
 from . import _tasks
 from ._model import LABEL_TYPES, NaiveBayesModel
-from ._params import OPTIONS, Columns, column, restored, with_options
+from ._params import OPTIONS, Stage, column
 from ._saving import Writer, joined
 
 #: About how many partial models one task adds up.
@@ -25,8 +27,7 @@ _FAN_IN = 16
 _SAMPLE = 50_000
 
 
-@with_options
-class NaiveBayes(Estimator, Columns, HasLabelCol, HasWeightCol, MLWritable, DefaultParamsReadable):
+class NaiveBayes(Estimator, Stage, HasWeightCol, MLWritable, DefaultParamsReadable):
     """Counts each partition with the Rust core, and adds the counts up on the executors.
 
     Parameters
@@ -45,9 +46,6 @@ class NaiveBayes(Estimator, Columns, HasLabelCol, HasWeightCol, MLWritable, Defa
         self._setDefault(**OPTIONS)
         self.setParams(**params)
 
-    def setLabelCol(self, value: str) -> Self:
-        return self.setParams(labelCol=value)
-
     def setWeightCol(self, value: str) -> Self:
         return self.setParams(weightCol=value)
 
@@ -56,7 +54,7 @@ class NaiveBayes(Estimator, Columns, HasLabelCol, HasWeightCol, MLWritable, Defa
 
     def _unfitted(self, fields: list[Any]) -> Classifier:
         """The classifier for columns of these types, with its options checked."""
-        options = restored({name: self.getOrDefault(name) for name in OPTIONS})
+        options = self._given_options()
         options = {
             name: value for name, value in options.items() if repr(value) != repr(OPTIONS[name])
         }
@@ -67,7 +65,7 @@ class NaiveBayes(Estimator, Columns, HasLabelCol, HasWeightCol, MLWritable, Defa
 
     def _fit(self, dataset: Any) -> NaiveBayesModel:
         names, label = self._inputs(), self.getLabelCol()
-        if label in names:
+        if label.lower() in map(str.lower, names):
             raise ValueError(f"{label!r} is both the label and one of inputCols")
         inputs = dataset.select(*map(column, names))
         model = self._unfitted(inputs.schema.fields)
@@ -103,12 +101,31 @@ class NaiveBayes(Estimator, Columns, HasLabelCol, HasWeightCol, MLWritable, Defa
 
 def _settled(schema: TableSchema, inputs: Any, names: list[str]) -> TableSchema:
     """With kinds for all partitions, from rows that are drawn from all and kept in order."""
-    row = functions.struct(*map(column, inputs.columns)).alias("row")
-    numbered = inputs.select(row, functions.monotonically_increasing_id().alias("at"))
-    sample = numbered.orderBy(functions.xxhash64("at")).limit(_SAMPLE).toArrow().sort_by("at")
-    columns = dict(zip(names, sample["row"].flatten(), strict=True))
-    if (settled := schema.resolve(schema.open(columns))) is None:
+    read: list[Any] = []
+    for name, field in zip(names, inputs.schema.fields, strict=True):
+        is_ignored = name in schema.given and schema.given[name].kind == "ignore"
+        if not is_ignored and not isinstance(field.dataType, types.AtomicType | types.NullType):
+            raise TypeError(
+                f"the column {name!r} is of the type {field.dataType.simpleString()}; give nbfast "
+                "the plain columns, with no VectorAssembler or Tokenizer before it"
+            )
+        values = functions.lit(None).cast("int") if is_ignored else column(name)
+        read.append(values.alias(f"_{len(read)}"))
+
+    rows = inputs.select(*read, functions.monotonically_increasing_id().alias("at"))
+    sample = rows.orderBy(functions.xxhash64("at")).limit(_SAMPLE).toArrow().sort_by("at")
+    settled = schema.resolve(schema.open(dict(zip(names, sample.columns, strict=False))))
+    if settled is None:
         raise ValueError("the data frame has no rows to learn from")
+    if len(sample) == _SAMPLE:  # only consecutive rows show that a column counts the rows
+        first = rows.limit(1000).toArrow()
+        for name, values in zip(names, first.columns, strict=False):
+            is_whole = pa.types.is_integer(values.type) and not values.null_count
+            if is_whole and name not in schema.given and (np.diff(values) == 1).all():
+                columns = (settled.columns or {}) | {name: ColumnSpec("ignore")}
+                settled = TableSchema(schema.given, columns)
+    if not settled.used:
+        raise ValueError(f"no column is left to learn from, as {names!r} are ignored or count rows")
     return settled
 
 

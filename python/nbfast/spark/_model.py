@@ -11,9 +11,10 @@ from pyspark.sql import functions, types
 from pyspark.sql.pandas.types import to_arrow_type
 
 from .._classifier import Classifier
+from .._decision import LiveOptions
 from .._table import TableClassifier
 from .._tables import Name
-from ._params import Columns, column
+from ._params import OPTIONS, Stage, column
 from ._saving import ModelReader, Writer
 from ._tasks import Scoring, encode
 
@@ -29,7 +30,7 @@ LABEL_TYPES = {
 _OF_PYTHON = {str: "string", bytes: "binary", bool: "boolean", int: "bigint", float: "double"}
 
 
-class NaiveBayesModel(Model, Columns, MLWritable, MLReadable):
+class NaiveBayesModel(Model, Stage, MLWritable, MLReadable):
     """Adds to each row its label, and a vector of probabilities in the order of `classes`.
 
     `NaiveBayes.fit` and `from_local` make one. An output column named "" is left out.
@@ -38,6 +39,7 @@ class NaiveBayesModel(Model, Columns, MLWritable, MLReadable):
     def __init__(self, model: Classifier, label_type: str) -> None:
         super().__init__()
         self._model, self._label_type = model, label_type
+        self._setDefault(**{k: v for k, v in model.get_params().items() if k in OPTIONS})
 
     @classmethod
     def from_local(
@@ -58,7 +60,9 @@ class NaiveBayesModel(Model, Columns, MLWritable, MLReadable):
 
     def to_local(self) -> Classifier:
         """Return a copy of the model, as a `TextClassifier` or a `TableClassifier`."""
-        return _copy(self._model)
+        model, options = _copy(self._model), self._given_options()
+        # Of the Params that were set since, these take effect with no refit.
+        return model.set_params(**{k: v for k, v in options.items() if k in LiveOptions._fields})
 
     @property
     def classes(self) -> list[Any]:
@@ -73,7 +77,9 @@ class NaiveBayesModel(Model, Columns, MLWritable, MLReadable):
                 raise ValueError(f"a text model takes one column in inputCols, not {inputs!r}")
             return {inputs[0]: inputs[0]}
         sources: dict[Name, str] = {name: str(name) for name in model.columns_}
-        if list(sources) == list(range(len(inputs))):
+        if all(isinstance(name, int) for name in sources) and set(inputs) - {*sources.values()}:
+            if list(sources) != list(range(len(inputs))):
+                raise ValueError(f"the model needs {len(sources)} inputCols, not {len(inputs)}")
             sources = dict(enumerate(inputs))
         sources = {name: sources[name] for name, kind in model.columns_.items() if kind != "ignore"}
         if absent := [name for name in sources.values() if name not in inputs]:
@@ -81,27 +87,27 @@ class NaiveBayesModel(Model, Columns, MLWritable, MLReadable):
         return sources
 
     def _transform(self, dataset: Any) -> Any:
-        sources, data = self._sources(), encode(self._model)
+        sources, data = self._sources(), encode(self.to_local())
         scoring = Scoring(sha256(data).hexdigest(), data, list(sources))
         inputs, kind = list(map(column, sources.values())), LABEL_TYPES[self._label_type]
         # Only the inputs cross to Python, and Spark drops a function whose result is not used.
         labels = _function(partial(scoring.labels, to_arrow_type(kind)), kind, "nbfast_label")
         doubles = types.ArrayType(types.DoubleType())
         scores = _function(scoring.probabilities, doubles, "nbfast_probabilities")
-        outputs = {
-            self.getPredictionCol(): labels(*inputs),
-            self.getProbabilityCol(): array_to_vector(scores(*inputs)),
-        }
-        outputs.pop("", None)
-        taken = {name.lower() for name in dataset.columns}
-        if clashes := [name for name in outputs if name.lower() in taken]:
-            raise ValueError(
-                f"the column {clashes[0]!r} exists already; set predictionCol or probabilityCol"
-            )
+        names = self.getPredictionCol(), self.getProbabilityCol()
+        pairs = zip(names, (labels(*inputs), array_to_vector(scores(*inputs))), strict=True)
+        outputs, taken = {}, {name.lower() for name in dataset.columns}
+        for name, values in (pair for pair in pairs if pair[0]):
+            if name.lower() in taken:
+                raise ValueError(
+                    f"the column {name!r} exists already; set predictionCol or probabilityCol"
+                )
+            taken.add(name.lower())
+            outputs[name] = values
         return dataset.select("*", *(values.alias(name) for name, values in outputs.items()))
 
     def write(self) -> Writer:
-        return Writer(self, self._model, self._label_type)
+        return Writer(self, self.to_local(), self._label_type)
 
     @classmethod
     def read(cls) -> ModelReader:

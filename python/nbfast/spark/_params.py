@@ -1,11 +1,12 @@
 """The library's options as Spark's Params, and the columns that those name."""
 
 from collections.abc import Mapping, Set
+from functools import partialmethod
 from typing import Any, Self
 
 import numpy as np
 from pyspark.ml.param import Param, Params
-from pyspark.ml.param.shared import HasInputCols, HasPredictionCol, HasProbabilityCol
+from pyspark.ml.param.shared import HasInputCols, HasLabelCol, HasPredictionCol, HasProbabilityCol
 from pyspark.sql import functions
 
 from .._table import TableClassifier
@@ -49,15 +50,25 @@ def restored(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: _restored(name, value) for name, value in options.items()}
 
 
-def with_options(stage: Any) -> Any:
-    """Gives a class a Param for each option."""
+def _with_options(stage: Any) -> Any:
+    """Gives a class a Param for each option, with a getter and a setter in Spark's spelling."""
+
+    def get(self: Any, name: str) -> Any:
+        return _restored(name, self.getOrDefault(name))
+
+    def put(self: Any, name: str, value: Any) -> Any:
+        return self.setParams(**{name: value})
+
     for name in OPTIONS:
         doc = f"the option {name} of nbfast's classifiers"
         setattr(stage, name, Param(Params._dummy(), name, doc, _storable))
+        setattr(stage, "get" + name.title().replace("_", ""), partialmethod(get, name))
+        setattr(stage, "set" + name.title().replace("_", ""), partialmethod(put, name))
     return stage
 
 
-class Columns(HasInputCols, HasPredictionCol, HasProbabilityCol):
+@_with_options
+class Stage(HasInputCols, HasLabelCol, HasPredictionCol, HasProbabilityCol):
     """The Params of both stages."""
 
     def setParams(self, **params: Any) -> Self:
@@ -72,14 +83,20 @@ class Columns(HasInputCols, HasPredictionCol, HasProbabilityCol):
     def setInputCols(self, value: list[str]) -> Self:
         return self.setParams(inputCols=value)
 
+    def setLabelCol(self, value: str) -> Self:
+        return self.setParams(labelCol=value)
+
     def setPredictionCol(self, value: str) -> Self:
         return self.setParams(predictionCol=value)
 
     def setProbabilityCol(self, value: str) -> Self:
         return self.setParams(probabilityCol=value)
 
+    def _given_options(self) -> dict[str, Any]:
+        return restored({name: self.getOrDefault(name) for name in OPTIONS if self.isSet(name)})
+
     def _inputs(self) -> list[str]:
         names: list[str] = self.getInputCols() if self.isDefined(self.inputCols) else []
-        if not names or len(set(names)) < len(names):
+        if not names or len(set(map(str.lower, names))) < len(names):
             raise ValueError(f"inputCols must name one or more distinct columns, not {names!r}")
         return names

@@ -23,23 +23,23 @@ class Writer(DefaultParamsWriter):
 
     def save(self, path: str) -> None:
         # What cannot be saved must fail before an old stage is removed.
-        self._get_metadata_to_save(self.instance, self.sparkSession)
         data = b""
         if self._model is not None:
             with TemporaryDirectory() as folder:
                 self._model.save(file := Path(folder, "model.nb"))
                 data = file.read_bytes()
+        self._get_metadata_to_save(self.instance, self.sparkSession)
         if self.shouldOverwrite and is_remote():
             from pyspark.ml.connect.readwrite import RemoteMLWriter
 
             RemoteMLWriter.handleOverwrite(path, True)
         elif self.shouldOverwrite:
             self._handleOverwrite(path)
+        self.saveMetadata(self.instance, path, self.sparkSession, {"labelType": self._label_type})
         if data:
             pieces = [data[start : start + PIECE] for start in range(0, len(data), PIECE)]
             table = pa.table({"part": range(len(pieces)), "model": pieces})
             self.sparkSession.createDataFrame(table).write.parquet(posixpath.join(path, "data"))
-        self.saveMetadata(self.instance, path, self.sparkSession, {"labelType": self._label_type})
 
 
 def joined(pieces: Any) -> bytes:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pyspark import TaskContext, cloudpickle
 
 from .._classifier import Classifier
+from .._learned import Learned
 from .._tables import Name
 from .._text import TextClassifier
 
@@ -56,8 +57,10 @@ def count(unfitted: bytes, names: list[Name], label: str, batches: Iterable[Any]
     model, is_empty = _decode(unfitted), True
     for batch in filter(len, batches):
         labels, *weights = batch.columns[len(names) :]
-        if labels.null_count:
+        if labels.is_null(nan_is_null=True).true_count:
             raise ValueError(f"the column {label!r} has rows with no label; drop them first")
+        if weights and weights[0].null_count:
+            raise ValueError("the weightCol has rows with no weight; fill them first")
         model.partial_fit(_rows(model, names, batch.columns), labels, None, *weights)
         is_empty = False
     if not is_empty:
@@ -69,7 +72,9 @@ def merge(is_last: bool, batches: Iterable[Any]) -> Iterator[Any]:
     models = (_decode(data.as_buffer()) for batch in batches for data in batch["model"])
     if (first := next(models, None)) is None:
         return
-    data = encode(reduce(Classifier.merge, models, first))
+    # All have the same options, though copies of a tokenizer would not pass `merge` as equal.
+    total = reduce(Learned.add, (model._learned() for model in models), first._learned())
+    data = encode(first._holding(total))
     if not is_last:
         yield _parts(_partition(), data)
         return
