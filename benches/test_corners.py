@@ -177,7 +177,6 @@ def test_other_calls(ratio, report, classes, tmp_path):
             weights[first, row.indices] - weights[second, row.indices]
         )
 
-    some, labels = X[: max(10_000, 10 * classes)], y[: max(10_000, 10 * classes)]
     cells = {
         "`save`": (
             lambda: ours.save(our_file),
@@ -195,10 +194,10 @@ def test_other_calls(ratio, report, classes, tmp_path):
         ),
         "`score`": (lambda: ours.score(X, y), lambda: theirs.score(X, y)),
         "`calibrate`": (
-            lambda: nbfast.TextClassifier().fit(some, labels).calibrate(some, labels),
+            lambda: nbfast.TextClassifier().fit(X, y).calibrate(X, y),
             lambda: CalibratedClassifierCV(
                 pipeline(), method="temperature", cv=2, ensemble=False
-            ).fit(some, labels),
+            ).fit(X, y),
         ),
     }
     cells = {name: ratio(name, *calls) for name, calls in cells.items()}

@@ -130,6 +130,11 @@ def test_the_unit_of_sample_weights_changes_no_top_feature(backend):
     assert weighted.top_features() == TextClassifier().fit(texts, labels).top_features()
 
 
+def test_the_top_few_start_the_whole_list():
+    model = TextClassifier().fit(*echoing(2000))
+    assert model.top_features(2) == {c: top[:2] for c, top in model.top_features(10**6).items()}
+
+
 def test_top_features_are_those_in_use(backend):
     assert tickets(min_df=2).top_features() == {"bill": [], "ship": []}
     with pytest.raises(ValueError, match="n_features"):

@@ -28,6 +28,7 @@ __all__ = [
     "count_matrix",
     "count_table",
     "factorize",
+    "join_tokens",
     "log_odds",
     "log_table",
     "score_gaussians",
@@ -44,6 +45,9 @@ _CheckMissing: TypeAlias = Callable[[object, int], None]
 
 def factorize(values: list[Any]) -> tuple[NDArray[np.uint32], list[Any]]:
     """A code for each value, and the distinct values. Values of different types are distinct."""
+
+def join_tokens(tokens: list[Any]) -> bytes | None:
+    """A document for the tokenizer "given", or None unless each token is a str."""
 
 @final
 class Documents:

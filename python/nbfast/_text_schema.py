@@ -22,6 +22,8 @@ from ._top_features import FeatureCounts, of_features
 if TYPE_CHECKING:
     from ._native import Analyzer, Corpus, Counts, Documents, Idf, Scorer, _Pruning, _Recipe
 
+#: The most texts in a batch that a callable tokenizes.
+_TOKENIZED = 1 << 15
 _ONE_CODE = np.zeros(1, np.uint32)
 
 
@@ -100,7 +102,7 @@ class TextSchema(Schema):
         if self.tokenize is None:
             return rows.documents(limit)
         first_row = rows.position
-        documents = self.documents(first_row, rows.texts(min(limit or 1024, 1024)))
+        documents = self.documents(first_row, rows.texts(min(limit or _TOKENIZED, _TOKENIZED)))
         return _backend.engine.Documents(documents, first_row, check_missing)
 
     def document(self, text: object, row: int | None = None) -> str | bytes:
@@ -113,10 +115,14 @@ class TextSchema(Schema):
         options = self.options
         text = normalize(as_str(text), "sklearn", options.lowercase, options.strip_accents)
         tokens: Any = self.tokenize(text)
-        if isinstance(tokens, Iterable) and not isinstance(tokens, str):
+        if (
+            type(tokens) is not list
+            and isinstance(tokens, Iterable)
+            and not isinstance(tokens, str)
+        ):
             tokens = list(tokens)
-            if all(isinstance(token, str) for token in tokens):
-                return b"\xff".join([*map(encode, tokens), b""])
+        if type(tokens) is list and (joined := _backend.engine.join_tokens(tokens)) is not None:
+            return joined
         where = "" if row is None else f" for row {row}"
         raise TypeError(f"tokenizer must return a list of str, but gave {tokens!r:.80}{where}")
 

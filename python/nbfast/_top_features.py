@@ -88,8 +88,19 @@ def top_features(
         with np.errstate(divide="ignore", invalid="ignore"):
             odds = np.log((counts / ours + _DOUBT) / (elsewhere / (1 - ours) + _DOUBT))
         (order,) = np.nonzero(odds > 1e-9)
-        order = order[np.lexsort((-odds[order], classes[order]))]
+        if len(order) > 100 * n * class_count:
+            # Each class's n-th best among some cells is a floor for its n best among all.
+            some = _by_rank(order[::20], odds, classes)
+            ranks = np.arange(len(some)) - np.searchsorted(classes[some], classes[some])
+            floors = np.zeros(class_count)
+            floors[classes[some[ranks == n - 1]]] = odds[some[ranks == n - 1]]
+            order = order[odds[order] >= floors[classes[order]]]
+        order = _by_rank(order, odds, classes)
         starts = np.searchsorted(classes[order], np.arange(class_count + 1))
         for best, start, end in zip(found, starts, starts[1:], strict=False):
             best += ((name(features[at]), float(odds[at])) for at in order[start:end][:n])
     return [sorted(best, key=lambda pair: -pair[1])[:n] for best in found]
+
+
+def _by_rank(cells: NDArray[np.intp], odds: Floats, classes: NDArray[np.intp]) -> NDArray[np.intp]:
+    return cells[np.lexsort((-odds[cells], classes[cells]))]

@@ -4,7 +4,7 @@ It has the interface of ``_native.pyi``, and is written to be read rather than t
 """
 
 from .counts import Analyzer, Counts
-from .input import ArrowReader, Cells, Documents, factorize
+from .input import ArrowReader, Cells, Documents, factorize, join_tokens
 from .table import TableScorer, count_table
 
 __all__ = [
@@ -16,4 +16,5 @@ __all__ = [
     "TableScorer",
     "count_table",
     "factorize",
+    "join_tokens",
 ]

@@ -61,6 +61,11 @@ def category(value: Any) -> bytes:
     return b"\0" + struct.pack(">d", value).hex().encode()
 
 
+def join_tokens(tokens: list[Any]) -> bytes | None:
+    is_text = all(isinstance(token, str) for token in tokens)
+    return b"\xff".join([*map(encode, tokens), b""]) if is_text else None
+
+
 def factorize(values: list[Any]) -> tuple[NDArray[np.uint32], list[Any]]:
     seen: dict[object, tuple[int, Any]] = {}
     codes = []

@@ -84,7 +84,7 @@ pub use pages::HugePages;
 pub use pruning::Pruning;
 pub use scorer::Scorer;
 pub use tally::{Counting, Idf};
-pub use text::{Analyzer, Categories, StripAccents, TextOptions, Tokenizer, Unit};
+pub use text::{Analyzer, Categories, StripAccents, TextOptions, Tokenizer, Unit, join_tokens};
 pub use threads::Threads;
 pub use variant::Variant;
 pub use vectorize::{Bags, Csr, Lexicon, NO_COLUMN, Scaling};

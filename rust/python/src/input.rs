@@ -197,3 +197,17 @@ pub fn factorize<'py>(values: &Bound<'py, PyList>) -> PyResult<Factorized<'py>> 
     }
     Ok((PyArray1::from_slice(py, &codes), distinct))
 }
+
+/// A document for the tokenizer "given", or `None` unless each token is a `str`.
+#[pyfunction]
+pub fn join_tokens<'py>(tokens: &Bound<'py, PyList>) -> PyResult<Option<Bound<'py, PyBytes>>> {
+    let (py, tokens) = (tokens.py(), tokens.iter().collect::<Vec<_>>());
+    let mut texts = Vec::with_capacity(tokens.len());
+    for token in &tokens {
+        match document(token)? {
+            Some(Document::Utf8(_)) | None => return Ok(None),
+            Some(text) => texts.push(text),
+        }
+    }
+    Ok(Some(nbfast_core::join_tokens(&texts, |bytes| PyBytes::new(py, bytes))))
+}

@@ -24,7 +24,7 @@ mod _native {
         arrow::ArrowReader,
         cells::Cells,
         engine::{Analyzer, Corpus, Counts, Idf},
-        input::{Documents, factorize},
+        input::{Documents, factorize, join_tokens},
         matrix::{
             class_moments, column_maxima, count_matrix, log_odds, log_table, score_gaussians,
             score_linear,

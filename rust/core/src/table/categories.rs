@@ -10,7 +10,7 @@ use crate::buffer::Buffer;
 use crate::counts::Cell;
 use crate::features::{BLOCK, Features, PADDING, Span};
 use crate::rows::Rows;
-use crate::text::encode_code_point;
+use crate::text::encode;
 use crate::threads::Pulse;
 use crate::vocabulary::{UNKNOWN, Vocabulary};
 use crate::{ClassTotals, Count, Counts, Document, Error, Result};
@@ -90,20 +90,12 @@ pub fn categories(column: &dyn Column, rows: usize) -> Result<Vec<Option<Vec<u8>
 #[inline(never)]
 fn spell_text(document: Document, text: &mut Buffer<u8>) {
     match document {
-        Document::Utf8(bytes) | Document::Latin1(bytes) if bytes.is_ascii() => text.extend(bytes),
-        Document::Utf8(bytes) if str::from_utf8(bytes).is_ok() => text.extend(bytes),
-        Document::Utf8(bytes) => {
+        Document::Utf8(bytes) if str::from_utf8(bytes).is_err() => {
             text.extend(b"\0x");
             let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 0xF]);
             digits.for_each(|digit| text.push(b"0123456789abcdef"[usize::from(digit)]));
         }
-        Document::Latin1(units) => {
-            units.iter().for_each(|&unit| encode_code_point(unit.into(), text))
-        }
-        Document::Ucs2(units) => {
-            units.iter().for_each(|&unit| encode_code_point(unit.into(), text))
-        }
-        Document::Ucs4(units) => units.iter().for_each(|&unit| encode_code_point(unit, text)),
+        _ => encode(document, text),
     }
 }
 

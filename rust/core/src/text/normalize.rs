@@ -70,8 +70,9 @@ pub(super) struct Scratch {
     clusters: Clusters,
 }
 
-/// Results of the slow path, by normalizer and code points.
-type Clusters = HashMap<(u32, [u32; CLUSTER_LENGTH]), (Box<[u8]>, u8), foldhash::fast::RandomState>;
+/// Results of the slow path, by a number that holds the normalizer's serial and the code points.
+/// A result is its output, padded, then the length of that and its [`Contents`].
+type Clusters = HashMap<u128, [u8; 16], foldhash::fast::RandomState>;
 
 pub(super) struct Normalizer {
     rules: Rules,
@@ -145,14 +146,14 @@ impl Normalizer {
             let copied = copy_inline(table, &units[at..end], room);
             text.advance(copied.bytes);
             (at, seen) = (at + copied.units, seen | copied.entries);
-            if at == end || self.entry(units[at].into()) & INLINE != 0 {
+            if at == end || self.entry(table, units[at].into()) & INLINE != 0 {
                 continue;
             }
-            let attaches = |unit: &&U| self.entry((**unit).into()) & ATTACHES != 0;
+            let attaches = |unit: &&U| self.entry(table, (**unit).into()) & ATTACHES != 0;
             let mut start = at;
             if at > 0 && attaches(&&units[at]) {
                 start -= 1;
-                let written = (self.entry(units[start].into()) >> 48) as u8;
+                let written = (self.entry(table, units[start].into()) >> 48) as u8;
                 text.truncate(text.len() - usize::from(written));
             }
             at += 1 + units[at + 1..].iter().take_while(attaches).count();
@@ -174,9 +175,9 @@ impl Normalizer {
     }
 
     /// The entry for `unit`, which is worked out and stored if this is its first use.
-    #[inline]
-    fn entry(&self, unit: u32) -> u64 {
-        let Some(slot) = self.table().get(unit as usize) else {
+    #[inline(always)]
+    fn entry(&self, table: &[AtomicU64; TABLE_SIZE], unit: u32) -> u64 {
+        let Some(slot) = table.get(unit as usize) else {
             return if self.attaches(unit) { ATTACHES } else { STANDS_ALONE };
         };
         if slot.load(Ordering::Relaxed) == 0 {
@@ -207,6 +208,7 @@ impl Normalizer {
     }
 
     /// Writes a character and those attached to it, and returns the bits of its [`Contents`].
+    #[inline(always)]
     fn write_cluster<U: Copy + Into<u32>>(
         &self,
         units: &[U],
@@ -215,28 +217,47 @@ impl Normalizer {
         text: &mut Buffer<u8>,
     ) -> u8 {
         let widen = |unit: &U| (*unit).into();
-        let cluster = &units[range.clone()];
-        if cluster.len() > CLUSTER_LENGTH {
-            let (output, contents) = self.work_out(&cluster.iter().map(widen).collect::<Vec<_>>());
-            text.extend(&output);
-            return contents;
-        }
-        let mut key: [u32; CLUSTER_LENGTH] =
-            std::array::from_fn(|index| cluster.get(index).map_or(u32::MAX, widen));
-        if char::from_u32(key[0]).is_some_and(|c| self.rules.is_sigma(c)) {
+        let mut first = widen(&units[range.start]);
+        if char::from_u32(first).is_some_and(|c| self.rules.is_sigma(c)) {
             let before = units[..range.start].iter().rev().map(widen);
             if self.rules.is_final(before, units[range.end..].iter().map(widen)) {
-                key[0] = 'ς'.into();
+                first = 'ς'.into();
             }
         }
-        if clusters.len() == CLUSTERS {
-            clusters.clear();
+        let rest = &units[range.start + 1..range.end];
+        // No unit that attaches is zero, so clusters of different lengths have different keys.
+        let key = (rest.len() < CLUSTER_LENGTH).then(|| {
+            let units = rest.iter().rfold(0, |key, unit| key << 21 | u64::from(widen(unit)));
+            u128::from(units) << 64 | u128::from(u64::from(self.serial) << 32 | u64::from(first))
+        });
+        if let Some(result) = key.and_then(|key| clusters.get(&key)) {
+            text.room(16).copy_from_slice(result);
+            text.advance(result[14].into());
+            return result[15];
         }
-        let (output, contents) = clusters
-            .entry((self.serial, key))
-            .or_insert_with(|| self.work_out(&key[..cluster.len()]));
-        text.extend(output);
-        *contents
+        let cluster: Vec<_> = [first].into_iter().chain(rest.iter().map(widen)).collect();
+        self.write_new_cluster(&cluster, key, clusters, text)
+    }
+
+    #[cold]
+    fn write_new_cluster(
+        &self,
+        cluster: &[u32],
+        key: Option<u128>,
+        clusters: &mut Clusters,
+        text: &mut Buffer<u8>,
+    ) -> u8 {
+        let (output, contents) = self.work_out(cluster);
+        text.extend(&output);
+        if let Some(key) = key.filter(|_| output.len() <= 14) {
+            if clusters.len() == CLUSTERS {
+                clusters.clear();
+            }
+            let result = clusters.entry(key).or_default();
+            result[..output.len()].copy_from_slice(&output);
+            result[14..].copy_from_slice(&[output.len() as u8, contents]);
+        }
+        contents
     }
 
     /// Runs the rules on one cluster.

@@ -2,7 +2,8 @@
 
 use super::normalize::Contents;
 use super::rules::{Role, unicode_role};
-use super::utf8::character_at;
+use super::utf8::{character_at, encode};
+use crate::Document;
 use crate::buffer::Buffer;
 use crate::features::{PADDING, Span, window};
 
@@ -101,12 +102,27 @@ fn split(
     }
 }
 
+/// Calls `take` with the document that has these tokens, for the tokenizer `Given`.
+pub fn join_tokens<T>(tokens: &[Document], take: impl FnOnce(&[u8]) -> T) -> T {
+    let mut text = Buffer::default();
+    text.room(tokens.iter().map(|token| token.bytes().len() + 1).sum());
+    for &token in tokens {
+        encode(token, &mut text);
+        text.push(0xFF);
+    }
+    take(&text)
+}
+
 /// The tokens of a document for [`Tokenizer::Given`](super::Tokenizer::Given).
 pub(super) fn given(text: &[u8], tokens: &mut Buffer<Span>) {
     tokens.clear();
     let mut start = 0;
-    for (end, _) in (0..).zip(text).filter(|&(_, &byte)| byte == 0xFF) {
-        tokens.push([start, end]);
-        start = end + 1;
+    for (first, bytes) in (0..).step_by(64).zip(text.chunks(64)) {
+        let mut ends = bytes.iter().rfold(0, |bits, &byte| bits << 1 | u64::from(byte == 0xFF));
+        while ends != 0 {
+            let end = first + ends.trailing_zeros();
+            tokens.push([start, end]);
+            (start, ends) = (end + 1, ends & (ends - 1));
+        }
     }
 }

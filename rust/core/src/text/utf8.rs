@@ -2,6 +2,7 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64, u32x16};
 
+use crate::Document;
 use crate::buffer::Buffer;
 
 /// Turns UTF-8 into code points, 16 bytes at a time.
@@ -72,8 +73,24 @@ pub(super) fn character_at(text: &[u8], at: usize) -> (u32, usize) {
     }
 }
 
+/// Appends a document as UTF-8, which one that is bytes is taken to be.
+#[inline]
+pub(crate) fn encode(document: Document, text: &mut Buffer<u8>) {
+    match document {
+        Document::Utf8(bytes) => text.extend(bytes),
+        Document::Latin1(bytes) if bytes.is_ascii() => text.extend(bytes),
+        Document::Latin1(units) => {
+            units.iter().for_each(|&unit| encode_code_point(unit.into(), text))
+        }
+        Document::Ucs2(units) => {
+            units.iter().for_each(|&unit| encode_code_point(unit.into(), text))
+        }
+        Document::Ucs4(units) => units.iter().for_each(|&unit| encode_code_point(unit, text)),
+    }
+}
+
 /// Appends a code point. A surrogate gets the three bytes it would have if UTF-8 allowed it.
-pub(crate) fn encode_code_point(code_point: u32, text: &mut Buffer<u8>) {
+pub(super) fn encode_code_point(code_point: u32, text: &mut Buffer<u8>) {
     match char::from_u32(code_point) {
         Some(c) => text.extend(c.encode_utf8(&mut [0; 4]).as_bytes()),
         None => text.extend(&[
