@@ -100,7 +100,13 @@ def fuzz(arguments: list[str]) -> None:
     library = next(PYTHON.parent.parent.rglob("ubsan_with_fuzzer.so"))
     for target in sorted((ROOT / "fuzz").glob("*.py")):
         (inputs := folder / "inputs" / target.stem).mkdir(parents=True, exist_ok=True)
-        options = ["-max_total_time=300", "-max_len=600", f"-artifact_prefix={folder}/", *arguments]
+        options = [
+            "-max_total_time=300",
+            "-max_len=600",
+            "-len_control=0",
+            f"-artifact_prefix={folder}/",
+            *arguments,
+        ]
         run(PYTHON, target, inputs, *options, LD_PRELOAD=str(library), PYTHONPATH=str(folder))
 
 

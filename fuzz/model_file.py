@@ -16,7 +16,10 @@ import numpy as np
 
 with atheris.instrument_imports(include=["nbfast"]):
     import nbfast
-    from nbfast import _archive, _model_file  # noqa: F401
+    from nbfast._saving import (
+        archive,
+        model_file,  # noqa: F401
+    )
 
 TEXTS = ["late parcel é", "lost parcel", "refund invoice", "refund charge", "a long feature " * 2]
 LABELS = ["ship", "ship", "bill", "bill", "bill"]
@@ -65,7 +68,7 @@ def edited(source, data, arrays):
         else:
             node[key] = json.loads(json.dumps(source.PickValueInList(odd)))
     arrays["header"] = list(json.dumps(header).encode())
-    _archive.write(file := io.BytesIO(), {k: np.array(v, np.uint64) for k, v in arrays.items()})
+    archive.write(file := io.BytesIO(), {k: np.array(v, np.uint64) for k, v in arrays.items()})
     return file.getvalue()
 
 

@@ -5,9 +5,9 @@ import unicodedata
 
 import atheris
 
-with atheris.instrument_imports(include=["nbfast._reference", "nbfast._normalize"]):
+with atheris.instrument_imports(include=["nbfast._reference", "nbfast._text.normalize"]):
     from nbfast import _native, _reference
-    from nbfast._text_options import AnalyzerOptions
+    from nbfast._text.options import AnalyzerOptions
 
 CHOICES = {
     "tokenizer": ["unicode", "unicode", "sklearn"],

@@ -18,7 +18,10 @@ from support import (
 )
 
 import nbfast
-from nbfast import TableClassifier, TextClassifier, _columns, _sample, _text_schema
+from nbfast import TableClassifier, TextClassifier
+from nbfast._input import columns as _columns
+from nbfast._text import schema as _text_schema
+from nbfast._tuning import sample as _sample
 
 TRAIN, TEST, FEW = echoing(4000), echoing(6000, seed=1), echoing(150)
 

@@ -47,7 +47,7 @@ def test_a_forked_child_predicts_after_the_parent_has_and_while_it_learns():
 
 
 def test_threads_see_the_model_before_or_after_each_update(backend, monkeypatch):
-    monkeypatch.setattr("nbfast._columns.BATCH_ROWS", 2)
+    monkeypatch.setattr("nbfast._input.columns.BATCH_ROWS", 2)
     X, y = corpus(40, classes=12, words=300 if backend == "rust" else 5)
     asked = X[:6]
     model, serial = (TextClassifier().fit(X[:2], y[:2]) for _ in range(2))
@@ -76,7 +76,7 @@ def test_threads_see_the_model_before_or_after_each_update(backend, monkeypatch)
 
 
 def test_a_call_in_progress_keeps_the_model_it_started_with(model, monkeypatch):
-    monkeypatch.setattr("nbfast._columns.BATCH_ROWS", 1)
+    monkeypatch.setattr("nbfast._input.columns.BATCH_ROWS", 1)
 
     def texts():
         yield "parcel"

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pytest
 from support import LABELS, TEXTS, corpus, file_bytes, optional, output_of, tickets
 
-from nbfast import TextClassifier, _columns
+from nbfast import TextClassifier
+from nbfast._input import columns as _columns
 
 pl = optional("polars")
 duckdb = optional("duckdb")

@@ -144,7 +144,7 @@ def test_forgetting_what_was_not_learned_is_an_error_and_changes_nothing(model, 
 @pytest.mark.parametrize("call", ["fit", "partial_fit", "forget"])
 @pytest.mark.parametrize("fault", [TypeError, KeyboardInterrupt])
 def test_a_call_that_fails_at_its_last_row_changes_nothing(model, call, fault, monkeypatch):
-    monkeypatch.setattr("nbfast._columns.BATCH_ROWS", 1)
+    monkeypatch.setattr("nbfast._input.columns.BATCH_ROWS", 1)
 
     def texts():
         yield from TEXTS[:2]

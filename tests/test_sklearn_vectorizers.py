@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction import text as theirs
 from support import TEXTS, corpus, optional, using
 
-from nbfast import _columns
 from nbfast import sklearn as ours
+from nbfast._input import columns as _columns
 
 pl = optional("polars")
 

@@ -12,7 +12,8 @@ import pyarrow as pa
 import pytest
 from support import assert_close, file_bytes, optional, records, take
 
-from nbfast import TableClassifier, TextClassifier, _tables
+from nbfast import TableClassifier, TextClassifier
+from nbfast._input import tables as _tables
 
 pl = optional("polars")
 duckdb = optional("duckdb")

@@ -9,7 +9,8 @@ import pytest
 from support import BACKENDS, assert_close, calibration_error, corpus, echoing, file_bytes, using
 
 import nbfast
-from nbfast import TextClassifier, _tune
+from nbfast import TextClassifier
+from nbfast._tuning import search as _tune
 
 FEW = echoing(60)
 

@@ -1,12 +1,12 @@
 """Naive Bayes on a Rust core: text or a table in, labels out, with scikit-learn's answers."""
 
-from ._backend import backend
-from ._errors import ModelFileError, NotFittedError
-from ._explanation import Explanation
-from ._load import load
-from ._table import TableClassifier
-from ._text import TextClassifier
-from ._tune import tune
+from nbfast._backend import backend
+from nbfast._errors import ModelFileError, NotFittedError
+from nbfast._explanation import Explanation
+from nbfast._saving.load import load
+from nbfast._table.classifier import TableClassifier
+from nbfast._text.classifier import TextClassifier
+from nbfast._tuning.search import tune
 
 __all__ = [
     "Explanation",

@@ -1,5 +1,5 @@
 """``python -m nbfast``."""
 
-from .cli import main
+from nbfast.cli import main
 
 main()

@@ -31,7 +31,7 @@ def _choose() -> ModuleType:
 
 
 if TYPE_CHECKING:
-    from . import _native as engine
+    from nbfast import _native as engine
 else:
     engine = _choose()
 

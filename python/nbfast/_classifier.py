@@ -10,19 +10,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _checks
-from ._decision import LiveOptions
-from ._errors import NotFittedError
-from ._explanation import Explanation
-from ._labels import Classes, Label
-from ._learned import Learned, count
-from ._left_out import calibrate
-from ._limits import MAX_CLASSES
-from ._predictor import Predictor
-from ._results import table_like
-from ._schema import Schema
-from ._targets import Targets, declared_classes
-from ._top_features import top_features
+from nbfast import _checks
+from nbfast._decision import LiveOptions
+from nbfast._errors import NotFittedError
+from nbfast._explanation import Explanation
+from nbfast._input.labels import Classes, Label
+from nbfast._input.targets import Targets, declared_classes
+from nbfast._learned import Learned, count
+from nbfast._predictor import Predictor
+from nbfast._results import classify
+from nbfast._schema import Schema
+from nbfast._top_features import top_features
+from nbfast._tuning.calibrate import calibrate
 
 #: Held to change any model's state or to take a snapshot of it, never while reading input or
 #: scoring. There is one for all models so that a fork can wait for it: a child must inherit
@@ -361,26 +360,7 @@ class Classifier(ABC):
             Add the columns ``top_1``, ``top_1_confidence``, ... for this many of the likeliest
             classes, or for all if there are fewer.
         """
-        least_confidence = _checks.number("min_confidence", min_confidence, 0, 1)
-        least_coverage = _checks.number("min_coverage", min_coverage, 0, 1)
-        predictor = self._predictor()
-        count = min(_checks.integer("top_k", top_k, 0, MAX_CLASSES), len(predictor.labels))
-        if least_confidence and not predictor.calibration:
-            raise ValueError(
-                "min_confidence needs a calibrated model, as textbook Naive Bayes is sure of most "
-                "of its mistakes; call calibrate(X, y) with rows that it was trained on"
-            )
-        coverage, *pairs = predictor.ranks(predictor.schema.open(X), count).T
-        sure = (coverage > 0) & (coverage >= least_coverage) & (pairs[1] >= least_confidence)
-        columns = {
-            "prediction": np.where(sure, pairs[0].astype(np.intp), -1),
-            "confidence": pairs[1].copy(),
-            "coverage": coverage.copy(),
-        }
-        for rank, at in enumerate(range(len(pairs) - 2 * count, len(pairs), 2), 1):
-            columns[f"top_{rank}"] = pairs[at].astype(np.intp)
-            columns[f"top_{rank}_confidence"] = pairs[at + 1].copy()
-        return table_like(X, columns, predictor.classes)
+        return classify(self._predictor(), X, min_confidence, min_coverage, top_k)
 
     # Explaining
 
@@ -406,16 +386,16 @@ class Classifier(ABC):
 
         The file appears whole or not at all, and an old one stays until then.
         """
-        from . import _model_file
+        from nbfast._saving import model_file
 
         with _LOCK:
             learned, live = self._snapshot(), self._options()[1]
         for label, option in live.labels().items():  # or the file could not predict
             learned.classes.place(label, option)
-        _model_file.save(path, learned, live)
+        model_file.save(path, learned, live)
 
     def __getstate__(self) -> dict[str, Any]:
-        from . import _model_file
+        from nbfast._saving import model_file
 
         with _LOCK:
             state = self._state
@@ -429,17 +409,17 @@ class Classifier(ABC):
             live = LiveOptions.check(self._defaults)
         return {
             "attributes": attributes,
-            "file": _model_file.to_bytes(learned, live),
+            "file": model_file.to_bytes(learned, live),
             "tokenizers": learned.schema.tokenizers(),
             "current": current,
         }
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
-        from . import _model_file
+        from nbfast._saving import model_file
 
         vars(self).update(pickled["attributes"])
         if "file" in pickled:
-            learned, _ = _model_file.from_bytes(pickled["file"], pickled["tokenizers"])
+            learned, _ = model_file.from_bytes(pickled["file"], pickled["tokenizers"])
             self._state.learned = learned
             self._state.schema = learned.schema if pickled["current"] else None
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _checks
-from ._labels import Classes, Label, as_label
-from ._limits import MAX_JOBS, MAX_SCALE, MIN_SCALE, MIN_TOTAL_WEIGHT
+from nbfast import _checks
+from nbfast._input.labels import Classes, Label, as_label
+from nbfast._limits import MAX_JOBS, MAX_SCALE, MIN_SCALE, MIN_TOTAL_WEIGHT
 
 
 class LiveOptions(NamedTuple):

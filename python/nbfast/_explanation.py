@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ._labels import Label
+from nbfast._input.labels import Label
 
 #: The most contributions that are shown one by one.
 _SHOWN = 20

@@ -3,10 +3,10 @@
 from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 
-from ._calibration import Calibration
-from ._labels import Classes, Label
-from ._schema import Schema
-from ._targets import Targets
+from nbfast._input.labels import Classes, Label
+from nbfast._input.targets import Targets
+from nbfast._schema import Schema
+from nbfast._tuning.temperature import Calibration
 
 
 class Adjustments(NamedTuple):

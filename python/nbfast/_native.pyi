@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
-from ._text_options import AnalyzerOptions
+from nbfast._text.options import AnalyzerOptions
 
 __all__ = [
     "Analyzer",

@@ -7,13 +7,13 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._decision import Costs, LiveOptions
-from ._explanation import Explanation
-from ._labels import Label
-from ._learned import Learned
-from ._priors import Priors
-from ._schema import Rows
-from ._targets import Targets
+from nbfast._decision import Costs, LiveOptions
+from nbfast._explanation import Explanation
+from nbfast._input.labels import Label
+from nbfast._input.targets import Targets
+from nbfast._learned import Learned
+from nbfast._priors import Priors
+from nbfast._schema import Rows
 
 Output: TypeAlias = Literal["joint", "log_probability", "probability"]
 

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ._decision import LiveOptions
-from ._learned import Learned
-from ._sample import Copies
-from ._schema import LeftOut
+from nbfast._decision import LiveOptions
+from nbfast._learned import Learned
+from nbfast._schema import LeftOut
+from nbfast._tuning.sample import Copies
 
 
 class Priors:

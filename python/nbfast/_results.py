@@ -7,13 +7,40 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._labels import Classes
+from nbfast import _checks
+from nbfast._input.labels import Classes
+from nbfast._limits import MAX_CLASSES
+from nbfast._predictor import Predictor
 
 #: Floats, or the numbers of classes with -1 for null.
 Columns = Mapping[str, NDArray[Any]]
 
 
-def table_like(X: Any, columns: Columns, classes: Classes) -> Any:
+def classify(
+    predictor: Predictor, X: Any, min_confidence: float, min_coverage: float, top_k: int
+) -> Any:
+    least_confidence = _checks.number("min_confidence", min_confidence, 0, 1)
+    least_coverage = _checks.number("min_coverage", min_coverage, 0, 1)
+    count = min(_checks.integer("top_k", top_k, 0, MAX_CLASSES), len(predictor.labels))
+    if least_confidence and not predictor.calibration:
+        raise ValueError(
+            "min_confidence needs a calibrated model, as textbook Naive Bayes is sure of most "
+            "of its mistakes; call calibrate(X, y) with rows that it was trained on"
+        )
+    coverage, *pairs = predictor.ranks(predictor.schema.open(X), count).T
+    sure = (coverage > 0) & (coverage >= least_coverage) & (pairs[1] >= least_confidence)
+    columns = {
+        "prediction": np.where(sure, pairs[0].astype(np.intp), -1),
+        "confidence": pairs[1].copy(),
+        "coverage": coverage.copy(),
+    }
+    for rank, at in enumerate(range(len(pairs) - 2 * count, len(pairs), 2), 1):
+        columns[f"top_{rank}"] = pairs[at].astype(np.intp)
+        columns[f"top_{rank}_confidence"] = pairs[at + 1].copy()
+    return _table_like(X, columns, predictor.classes)
+
+
+def _table_like(X: Any, columns: Columns, classes: Classes) -> Any:
     for library, build in (("pandas", _pandas), ("polars", _polars), ("pyarrow", _arrow)):
         # The class may be the user's own, derived from the library's.
         if any(kind.__module__.partition(".")[0] == library for kind in type(X).__mro__):

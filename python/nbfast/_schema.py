@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ._decision import LiveOptions
-from ._labels import Classes
-from ._sample import Batch, Copies, Sample
-from ._top_features import FeatureCounts
+from nbfast._decision import LiveOptions
+from nbfast._input.labels import Classes
+from nbfast._top_features import FeatureCounts
+from nbfast._tuning.sample import Batch, Copies, Sample
 
 
 class LeftOut(NamedTuple):

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._density import Floats, Steps
-from ._gaussian import Normals
+from nbfast._table.density import Floats, Steps
+from nbfast._table.gaussian import Normals
 
 if TYPE_CHECKING:
-    from ._native import Counts, _Pruning
+    from nbfast._native import Counts, _Pruning
 
 #: Each feature is taken to have come this many more times, spread as all features are. One that
 #: came once then says little, and one that came often speaks for itself.

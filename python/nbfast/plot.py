@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from . import _checks
-from ._classifier import Classifier
-from ._table import NUMERIC, TableClassifier
-from ._tables import Name
-from ._targets import Targets
+from nbfast import _checks
+from nbfast._classifier import Classifier
+from nbfast._input.tables import Name
+from nbfast._input.targets import Targets
+from nbfast._table.classifier import NUMERIC, TableClassifier
 
 try:
     from matplotlib import pyplot

@@ -3,9 +3,9 @@
 It has the interface of ``_native.pyi``, and is written to be read rather than to be fast.
 """
 
-from .counts import Analyzer, Counts
-from .input import ArrowReader, Cells, Documents, factorize, join_tokens
-from .table import TableScorer, count_table
+from nbfast._reference.counts import Analyzer, Counts
+from nbfast._reference.input import ArrowReader, Cells, Documents, factorize, join_tokens
+from nbfast._reference.table import TableScorer, count_table
 
 __all__ = [
     "Analyzer",

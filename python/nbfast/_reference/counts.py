@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._normalize import encode
-from .._text_options import AnalyzerOptions
-from . import text
-from .left_out import NOT_COUNTED, Corpus, left_out
-from .scorer import ONE, Scorer
+from nbfast._reference import text
+from nbfast._reference.left_out import NOT_COUNTED, Corpus, left_out
+from nbfast._reference.scorer import ONE, Scorer
+from nbfast._text.normalize import encode
+from nbfast._text.options import AnalyzerOptions
 
 if TYPE_CHECKING:
-    from .._native import _Pruning, _Recipe
+    from nbfast._native import _Pruning, _Recipe
 
 
 class Tallies(NamedTuple):

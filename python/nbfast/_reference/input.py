@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._cells import as_cell
-from .._normalize import as_str, encode
+from nbfast._input.cells import as_cell
+from nbfast._text.normalize import as_str, encode
 
 MAX_DOCUMENT_LENGTH = 2**30
 

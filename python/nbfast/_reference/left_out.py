@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .scorer import ONE, Scorer
+from nbfast._reference.scorer import ONE, Scorer
 
 if TYPE_CHECKING:
-    from .counts import Analyzer, Counts
+    from nbfast._reference.counts import Analyzer, Counts
 
 NOT_COUNTED = "the model has not learned these rows, with these labels and weights"
 

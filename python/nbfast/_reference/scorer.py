@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._calibration import Temperature
+from nbfast._tuning.temperature import Temperature
 
 if TYPE_CHECKING:
-    from .counts import Analyzer
+    from nbfast._reference.counts import Analyzer
 
 #: A count of one, in the units that counts are kept in.
 ONE = 2**64

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._density import MAX_BINS
-from .._gaussian import Normals
-from .._text_options import AnalyzerOptions
-from .counts import Analyzer, Counts
-from .input import Cells, category
-from .scorer import ONE, Decider, Row, Scorer, log_priors
+from nbfast._reference.counts import Analyzer, Counts
+from nbfast._reference.input import Cells, category
+from nbfast._reference.scorer import ONE, Decider, Row, Scorer, log_priors
+from nbfast._table.density import MAX_BINS
+from nbfast._table.gaussian import Normals
+from nbfast._text.options import AnalyzerOptions
 
 #: Counts documents that are one given token each.
 _WHOLE_VALUES = Analyzer(

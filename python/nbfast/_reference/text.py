@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from unicodedata import category
 
-from .._normalize import as_str, encode, normalize
-from .._text_options import AnalyzerOptions
+from nbfast._text.normalize import as_str, encode, normalize
+from nbfast._text.options import AnalyzerOptions
 
 #: Scripts written without spaces, by the size of their windows.
 _UNSPACED = {

@@ -6,7 +6,7 @@ import sys
 from importlib.util import find_spec
 from typing import NoReturn
 
-from ._messages import say
+from nbfast.cli._messages import say
 
 
 class _WithoutPandas:
@@ -40,7 +40,7 @@ def run(arguments: list[str]) -> int:
     """Run one command, and return its exit status."""
     import click
 
-    from ._commands import commands
+    from nbfast.cli._commands import commands
 
     try:
         try:

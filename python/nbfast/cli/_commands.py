@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING, Any
 import click
 from click import UsageError
 
-from .. import TableClassifier, TextClassifier, load
-from .._files import replace_file
-from . import _options
-from ._formats import WRITTEN, format_of
-from ._messages import counted, say
-from ._options import FILE
+from nbfast import TableClassifier, TextClassifier, load
+from nbfast._saving.files import replace_file
+from nbfast.cli import _options
+from nbfast.cli._formats import WRITTEN, format_of
+from nbfast.cli._messages import counted, say
+from nbfast.cli._options import FILE
 
 if TYPE_CHECKING:
-    from ._source import Source
+    from nbfast.cli._source import Source
 
 _SHARE = click.FloatRange(0, 1)
 _KINDS = ("gaussian", "density", "categorical", "text", "ignore")
@@ -41,7 +41,7 @@ def commands() -> None:
 
 
 def _source(arguments: dict[str, Any]) -> "Source":
-    from ._source import Source
+    from nbfast.cli._source import Source
 
     return Source(*map(arguments.pop, ("files", "format", "encoding", "quotes")))
 
@@ -135,7 +135,7 @@ def train(
     except ValueError as error:
         raise UsageError(str(error)) from None
 
-    from ._train import Plan, train
+    from nbfast.cli._train import Plan, train
 
     train(source, Plan(label, text, columns, options, decimal), earlier, tune).save(output)
 
@@ -185,9 +185,9 @@ def predict(
     if arguments["min_confidence"] and not model.calibrated_:
         raise UsageError(f"--min-confidence needs a calibrated model, and {path} is not")
 
-    from ._examples import Examples
-    from ._predict import predictions
-    from ._writers import write
+    from nbfast.cli._examples import Examples
+    from nbfast.cli._predict import predictions
+    from nbfast.cli._writers import write
 
     examples = Examples.of(model, text, decimal)
     tables = predictions(model, source, examples, None if keep_all else keep, arguments)
@@ -232,8 +232,8 @@ def evaluate(
             raise UsageError("--plot needs its extra: pip install 'nbfast[plot]'")
     model = _load(path, text, n_jobs)
 
-    from . import _evaluate
-    from ._examples import Examples
+    from nbfast.cli import _evaluate
+    from nbfast.cli._examples import Examples
 
     examples, label = (
         Examples.of(model, text, decimal),
@@ -257,8 +257,8 @@ def explain(path: str, row: tuple[str, ...], decimal: str | None) -> None:
 
     import pyarrow as pa
 
-    from ._batch import Batch, matches
-    from ._examples import Examples
+    from nbfast.cli._batch import Batch, matches
+    from nbfast.cli._examples import Examples
 
     names = list(map(str, model.columns_))
     cells = dict.fromkeys(names, pa.array([""]))
@@ -276,7 +276,7 @@ def explain(path: str, row: tuple[str, ...], decimal: str | None) -> None:
 @_json
 def info(path: str, as_json: bool) -> None:
     """Show a model's columns, options and classes."""
-    from . import _info
+    from nbfast.cli import _info
 
     _print(_info.describe(load(path)), as_json, _info.report)
 

@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from ._batch import Batch, matches
-from ._messages import counted
-from ._text import MAX_ROW, Text, last_line_end, line_count
+from nbfast.cli._batch import Batch, matches
+from nbfast.cli._messages import counted
+from nbfast.cli._text import MAX_ROW, Text, last_line_end, line_count
 
 SEPARATORS = ",\t;|"
 #: How far down the header may be.

@@ -6,9 +6,9 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from ._examples import Examples, Model
-from ._messages import aligned, counted, printable
-from ._source import Source
+from nbfast.cli._examples import Examples, Model
+from nbfast.cli._messages import aligned, counted, printable
+from nbfast.cli._source import Source
 
 #: How many confusions are listed, and how many classes are drawn.
 _CONFUSIONS, _DRAWN = 10, 40

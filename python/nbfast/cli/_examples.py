@@ -8,10 +8,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .. import TableClassifier, TextClassifier
-from ._batch import Batch, plain
-from ._numbers import Numbers, are_numbers
-from ._source import Source
+from nbfast import TableClassifier, TextClassifier
+from nbfast.cli._batch import Batch, plain
+from nbfast.cli._numbers import Numbers, are_numbers
+from nbfast.cli._source import Source
 
 Model = TextClassifier | TableClassifier
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .. import TableClassifier, TextClassifier
-from ._messages import aligned, printable
+from nbfast import TableClassifier, TextClassifier
+from nbfast.cli._messages import aligned, printable
 
 
 def describe(model: TextClassifier | TableClassifier) -> dict[str, Any]:

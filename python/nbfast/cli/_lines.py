@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from ._batch import Batch, loose
-from ._text import Text
+from nbfast.cli._batch import Batch, loose
+from nbfast.cli._text import Text
 
 MARK = "__label__"
 

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ._batch import Batch
+from nbfast.cli._batch import Batch
 
 _MISSING = [
     *("", "?", "-", ".", "na", "n/a", "n.a.", "nan", "<na>", "null", "none", "nil", "\\n"),

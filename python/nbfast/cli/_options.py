@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
-from .. import TextClassifier
-from ._formats import READ
+from nbfast import TextClassifier
+from nbfast.cli._formats import READ
 
 F = TypeVar("F", bound=Callable[..., Any])
 FILE = click.Path(exists=True, dir_okay=False)

@@ -5,11 +5,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from .. import TextClassifier
-from ._batch import matches, unused
-from ._examples import Examples, Model
-from ._messages import say
-from ._source import Source
+from nbfast import TextClassifier
+from nbfast.cli._batch import matches, unused
+from nbfast.cli._examples import Examples, Model
+from nbfast.cli._messages import say
+from nbfast.cli._source import Source
 
 
 def predictions(

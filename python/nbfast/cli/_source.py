@@ -19,8 +19,8 @@ from typing import IO, Any
 import pyarrow as pa
 from click import UsageError
 
-from ._batch import Batch, loose, matches, unused
-from ._delimited import (
+from nbfast.cli._batch import Batch, loose, matches, unused
+from nbfast.cli._delimited import (
     HEADER_LINES,
     SEPARATORS,
     Delimited,
@@ -29,10 +29,10 @@ from ._delimited import (
     headers,
     likeliest_header,
 )
-from ._formats import format_of
-from ._lines import MARK, fasttext_lines, json_lines, plain_lines
-from ._messages import counted, say
-from ._text import BLOCK, Text
+from nbfast.cli._formats import format_of
+from nbfast.cli._lines import MARK, fasttext_lines, json_lines, plain_lines
+from nbfast.cli._messages import counted, say
+from nbfast.cli._text import BLOCK, Text
 
 
 class Source:

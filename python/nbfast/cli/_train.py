@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from .. import TableClassifier, TextClassifier, tune
-from ._batch import Batch, loose, matches
-from ._examples import Examples, Model, are_dates, used_columns
-from ._messages import counted, say
-from ._reservoir import Reservoir
-from ._source import Source
+from nbfast import TableClassifier, TextClassifier, tune
+from nbfast.cli._batch import Batch, loose, matches
+from nbfast.cli._examples import Examples, Model, are_dates, used_columns
+from nbfast.cli._messages import counted, say
+from nbfast.cli._reservoir import Reservoir
+from nbfast.cli._source import Source
 
 #: About the most rows, and bytes of them, that ``--tune`` tunes on.
 TUNED_ROWS, TUNED_BYTES = 300_000, 48 << 20

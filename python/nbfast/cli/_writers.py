@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ._batch import plain
-from ._messages import counted, printable, say
+from nbfast.cli._batch import plain
+from nbfast.cli._messages import counted, printable, say
 
 _FORMULA = r"^[\t\r]|^\s*[-=+@＝＋－＠]"
 _NUMBER = r"^\s*[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?%?\s*$"

@@ -10,9 +10,9 @@ if find_spec("sklearn") is None:
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfTransformer
 
-from ._discrete import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
-from ._gaussian import GaussianNB
-from ._vectorizers import CountVectorizer, HashingVectorizer, TfidfVectorizer
+from nbfast.sklearn._discrete import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
+from nbfast.sklearn._gaussian import GaussianNB
+from nbfast.sklearn._vectorizers import CountVectorizer, HashingVectorizer, TfidfVectorizer
 
 __all__ = [
     "ENGLISH_STOP_WORDS",

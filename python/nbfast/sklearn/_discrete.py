@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 from sklearn import naive_bayes
 
-from .. import _backend
-from ._estimator import Estimator, Floats, class_sizes, dense, flat, require
+from nbfast import _backend
+from nbfast.sklearn._estimator import Estimator, Floats, class_sizes, dense, flat, require
 
 if TYPE_CHECKING:
-    from .._native import _Labelled, _Output
+    from nbfast._native import _Labelled, _Output
 
 
 #: Few rows make scores that tie but for rounding. Up to this many weights, NumPy is as fast as the

@@ -6,16 +6,16 @@ from functools import lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from .. import _backend
-from .._checks import is_integer
-from .._columns import BATCH_ROWS, check_missing, column, frame_types
-from .._limits import MAX_NGRAM
-from .._normalize import encode
-from .._text_options import AnalyzerOptions
-from ._native_path import is_open
+from nbfast import _backend
+from nbfast._checks import is_integer
+from nbfast._input.columns import BATCH_ROWS, check_missing, column, frame_types
+from nbfast._limits import MAX_NGRAM
+from nbfast._text.normalize import encode
+from nbfast._text.options import AnalyzerOptions
+from nbfast.sklearn._native_path import is_open
 
 if TYPE_CHECKING:
-    from .._native import Analyzer, Documents
+    from nbfast._native import Analyzer, Documents
 
 _DEFAULT_PATTERN = r"(?u)\b\w\w+\b"
 #: The steps that scripts replace, at any time, and where scikit-learn has them.

@@ -10,11 +10,11 @@ from sklearn import get_config
 from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import validate_data
 
-from .. import _backend
-from ._native_path import check_params, is_open
+from nbfast import _backend
+from nbfast.sklearn._native_path import check_params, is_open
 
 if TYPE_CHECKING:
-    from .._native import _Labelled, _Output
+    from nbfast._native import _Labelled, _Output
 
 Floats = NDArray[np.float64]
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn import naive_bayes
 
-from .. import _backend
-from ._estimator import Estimator, Floats, dense, flat, require
+from nbfast import _backend
+from nbfast.sklearn._estimator import Estimator, Floats, dense, flat, require
 
 if TYPE_CHECKING:
-    from .._native import _Labelled, _Output
+    from nbfast._native import _Labelled, _Output
 
 
 def _pool(parts: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn import get_config
 
-from .._backend import backend
+from nbfast._backend import backend
 
 #: What a subclass can override and still have its effect on a native path.
 _ENTRY_POINTS = {"fit", "partial_fit", "transform", "predict", "score"}

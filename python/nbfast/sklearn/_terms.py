@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from .. import _backend
+from nbfast import _backend
 
 if TYPE_CHECKING:
-    from .._native import Lexicon
+    from nbfast._native import Lexicon
 
 
 def _noting_edits(method: Callable[..., Any]) -> Any:

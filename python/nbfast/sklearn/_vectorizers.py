@@ -15,13 +15,13 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.feature_extraction.text import TfidfVectorizer as _Weigher
 from sklearn.utils.validation import check_is_fitted
 
-from .. import _backend
-from ._documents import analyzer_of, batches, check_rows
-from ._native_path import check_params
-from ._terms import Terms
+from nbfast import _backend
+from nbfast.sklearn._documents import analyzer_of, batches, check_rows
+from nbfast.sklearn._native_path import check_params
+from nbfast.sklearn._terms import Terms
 
 if TYPE_CHECKING:
-    from .._native import Analyzer, Bags
+    from nbfast._native import Analyzer, Bags
 
 _FLOATS = (np.float64, np.float32)
 _NORMS = {None: None, "l1": 1, "l2": 2}

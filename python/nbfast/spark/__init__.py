@@ -5,8 +5,8 @@ from importlib.util import find_spec
 if not all(map(find_spec, ("pyspark", "pyarrow"))):
     raise ImportError("nbfast.spark needs PySpark and PyArrow; install nbfast's 'spark' extra")
 
-from ._estimator import NaiveBayes
-from ._model import NaiveBayesModel
+from nbfast.spark._estimator import NaiveBayes
+from nbfast.spark._model import NaiveBayesModel
 
 __all__ = ["NaiveBayes", "NaiveBayesModel"]
 

@@ -11,15 +11,15 @@ from pyspark.ml.param.shared import HasWeightCol
 from pyspark.ml.util import DefaultParamsReadable, MLWritable
 from pyspark.sql import functions, types
 
-from .._classifier import Classifier
-from .._learned import Learned
-from .._table import TableClassifier
-from .._table_schema import ColumnSpec, TableSchema
-from .._text import TextClassifier
-from . import _tasks
-from ._model import LABEL_TYPES, NaiveBayesModel
-from ._params import OPTIONS, Stage, column
-from ._saving import Writer, joined
+from nbfast._classifier import Classifier
+from nbfast._learned import Learned
+from nbfast._table.classifier import TableClassifier
+from nbfast._table.schema import ColumnSpec, TableSchema
+from nbfast._text.classifier import TextClassifier
+from nbfast.spark import _tasks
+from nbfast.spark._model import LABEL_TYPES, NaiveBayesModel
+from nbfast.spark._params import OPTIONS, Stage, column
+from nbfast.spark._saving import Writer, joined
 
 #: About how many partial models one task adds up.
 _FAN_IN = 16

@@ -10,13 +10,13 @@ from pyspark.ml.util import MLReadable, MLWritable
 from pyspark.sql import functions, types
 from pyspark.sql.pandas.types import to_arrow_type
 
-from .._classifier import Classifier
-from .._decision import LiveOptions
-from .._table import TableClassifier
-from .._tables import Name
-from ._params import OPTIONS, Stage, column
-from ._saving import ModelReader, Writer
-from ._tasks import Scoring, encode
+from nbfast._classifier import Classifier
+from nbfast._decision import LiveOptions
+from nbfast._input.tables import Name
+from nbfast._table.classifier import TableClassifier
+from nbfast.spark._params import OPTIONS, Stage, column
+from nbfast.spark._saving import ModelReader, Writer
+from nbfast.spark._tasks import Scoring, encode
 
 #: The Spark types that a label may have, by name.
 LABEL_TYPES = {

@@ -9,9 +9,9 @@ import pyarrow as pa
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter
 from pyspark.sql import is_remote
 
-from .._classifier import Classifier
-from .._load import load
-from ._tasks import PIECE
+from nbfast._classifier import Classifier
+from nbfast._saving.load import load
+from nbfast.spark._tasks import PIECE
 
 
 class Writer(DefaultParamsWriter):

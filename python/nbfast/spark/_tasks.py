@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 from pyspark import TaskContext, cloudpickle
 
-from .._classifier import Classifier
-from .._learned import Learned
-from .._tables import Name
-from .._text import TextClassifier
+from nbfast._classifier import Classifier
+from nbfast._input.tables import Name
+from nbfast._learned import Learned
+from nbfast._text.classifier import TextClassifier
 
 #: The schema of the partial models, each a row.
 PARTS = "part int, model binary"

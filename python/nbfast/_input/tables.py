@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from . import _backend
-from ._checks import is_integer
-from ._columns import BATCH_SIZE, ArrowColumn, Column, column, frame_types, is_arrow
+from nbfast import _backend
+from nbfast._checks import is_integer
+from nbfast._input.columns import BATCH_SIZE, ArrowColumn, Column, column, frame_types, is_arrow
 
 if TYPE_CHECKING:
-    from ._native import Cells
+    from nbfast._native import Cells
 
 Name: TypeAlias = str | int
 

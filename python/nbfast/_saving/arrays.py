@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _archive, _backend
-from ._density import MAX_BINS, Histogram
-from ._gaussian import Moments
+from nbfast import _backend
+from nbfast._saving import archive
+from nbfast._table.density import MAX_BINS, Histogram
+from nbfast._table.gaussian import Moments
 
 if TYPE_CHECKING:
-    from ._native import Counts
+    from nbfast._native import Counts
 
 _MAX_FEATURES, _MAX_CELLS = 2**30, 2**31
 
@@ -23,7 +24,7 @@ def require(condition: object, problem: str) -> None:
 class Arrays:
     """The arrays of one column. Each is read only as large as those before it allow."""
 
-    def __init__(self, reader: _archive.Reader, prefix: str, classes: int) -> None:
+    def __init__(self, reader: archive.Reader, prefix: str, classes: int) -> None:
         self._reader, self._prefix, self._classes = reader, prefix, classes
         self._read: dict[str, NDArray[Any]] = {}
 

@@ -10,20 +10,21 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _archive, _checks
-from ._calibration import MAX_OFFSET, Calibration, Temperature
-from ._decision import LiveOptions
-from ._errors import ModelFileError
-from ._file_arrays import Arrays, require
-from ._files import replace_file
-from ._labels import Classes, Label, as_label
-from ._learned import Adjustments, Learned
-from ._limits import MAX_SCALE, MIN_SCALE
-from ._table_counts import TableCounts
-from ._table_schema import KINDS, ColumnSpec, TableSchema
-from ._tables import check_name
-from ._text_options import TextOptions
-from ._text_schema import TextSchema
+from nbfast import _checks
+from nbfast._decision import LiveOptions
+from nbfast._errors import ModelFileError
+from nbfast._input.labels import Classes, Label, as_label
+from nbfast._input.tables import check_name
+from nbfast._learned import Adjustments, Learned
+from nbfast._limits import MAX_SCALE, MIN_SCALE
+from nbfast._saving import archive
+from nbfast._saving.arrays import Arrays, require
+from nbfast._saving.files import replace_file
+from nbfast._table.counts import TableCounts
+from nbfast._table.schema import KINDS, ColumnSpec, TableSchema
+from nbfast._text.options import TextOptions
+from nbfast._text.schema import TextSchema
+from nbfast._tuning.temperature import MAX_OFFSET, Calibration, Temperature
 
 FORMAT_VERSION = 1
 #: The version of the tokenizers' rules, on which the stored features depend.
@@ -42,12 +43,12 @@ def save(path: str | os.PathLike[str], learned: Learned, live: LiveOptions) -> N
             "use pickle, or tokenizer='unicode' or 'sklearn'"
         )
     arrays = _to_arrays(learned, live)
-    replace_file(path, lambda file: _archive.write(file, arrays))
+    replace_file(path, lambda file: archive.write(file, arrays))
 
 
 def to_bytes(learned: Learned, live: LiveOptions) -> bytes:
     file = io.BytesIO()
-    _archive.write(file, _to_arrays(learned, live))
+    archive.write(file, _to_arrays(learned, live))
     return file.getvalue()
 
 
@@ -146,7 +147,7 @@ def _describe_columns(columns: Mapping[Any, ColumnSpec]) -> list[Params]:
 
 def _read(file: IO[bytes], name: str, tokenizers: Tokenizers) -> tuple[Learned, Params]:
     try:
-        reader = _archive.Reader(file)
+        reader = archive.Reader(file)
         header = json.loads(reader.read("header", _MAX_HEADER_BYTES).tobytes())
         _check_versions(header, name)
         params, other_options = _live_params(header["options"])
@@ -224,7 +225,7 @@ def _columns(described: list[Params], tokenizers: Tokenizers) -> dict[Any, Colum
 
 
 def _read_table(
-    reader: _archive.Reader, header: Any, classes: Classes, tokenizers: Tokenizers
+    reader: archive.Reader, header: Any, classes: Classes, tokenizers: Tokenizers
 ) -> tuple[TableSchema, TableCounts]:
     given, columns = (_columns(header[key], tokenizers) for key in ("given", "columns"))
     schema = TableSchema(given, columns, _checks.flag("by_place", header["by_place"]))

@@ -5,14 +5,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._decision import LiveOptions
-from ._density import Steps
-from ._gaussian import Normals
-from ._labels import Label
-from ._learned import Learned
-from ._predictor import Predictor
-from ._table_counts import TableCounts
-from ._table_schema import TableSchema
+from nbfast._decision import LiveOptions
+from nbfast._input.labels import Label
+from nbfast._learned import Learned
+from nbfast._predictor import Predictor
+from nbfast._table.counts import TableCounts
+from nbfast._table.density import Steps
+from nbfast._table.gaussian import Normals
+from nbfast._table.schema import TableSchema
 
 Region: TypeAlias = tuple[float, float, Label]
 

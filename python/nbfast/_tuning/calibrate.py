@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ._calibration import Calibration, cooling, fit_temperature
-from ._decision import LiveOptions
-from ._learned import Learned
-from ._predictor import Predictor
-from ._priors import Priors
-from ._sample import Sample
-from ._schema import LeftOut
-from ._text_schema import TextSchema
+from nbfast._decision import LiveOptions
+from nbfast._learned import Learned
+from nbfast._predictor import Predictor
+from nbfast._priors import Priors
+from nbfast._schema import LeftOut
+from nbfast._text.schema import TextSchema
+from nbfast._tuning.sample import Sample
+from nbfast._tuning.temperature import Calibration, cooling, fit_temperature
 
 
 def calibrate(learned: Learned, live: LiveOptions, sample: Sample) -> Calibration:

@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ._classifier import Classifier
-from ._learned import count
-from ._text_options import TextOptions, Tokenizer
-from ._text_schema import TextSchema
+from nbfast._classifier import Classifier
+from nbfast._learned import count
+from nbfast._text.options import TextOptions, Tokenizer
+from nbfast._text.schema import TextSchema
 
 
 class TextClassifier(Classifier):

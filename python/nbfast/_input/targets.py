@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._columns import Column, column
-from ._labels import Classes, Label, as_label, check_same_kind, too_many_classes
-from ._limits import MAX_CLASSES, MAX_COUNT
+from nbfast._input.columns import Column, column
+from nbfast._input.labels import Classes, Label, as_label, check_same_kind, too_many_classes
+from nbfast._limits import MAX_CLASSES, MAX_COUNT
 
 
 class Targets:

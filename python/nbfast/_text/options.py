@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from . import _checks
-from ._limits import MAX_BUCKETS, MAX_COUNT, MAX_NGRAM
+from nbfast import _checks
+from nbfast._limits import MAX_BUCKETS, MAX_COUNT, MAX_NGRAM
 
 Tokenizer: TypeAlias = str | Callable[[str], Iterable[str]]
 
@@ -83,24 +83,6 @@ class TextOptions(NamedTuple):
         if type(options.min_df) is type(options.max_df) and options.min_df > options.max_df:
             raise ValueError(f"min_df={options.min_df} is above max_df={options.max_df}")
         return options
-
-
-DEFAULT_OPTIONS = TextOptions(
-    variant="multinomial",
-    tokenizer="unicode",
-    analyzer="word",
-    ngram_range=(1, 1),
-    weighting="count",
-    sublinear_tf=False,
-    lowercase=True,
-    strip_accents=None,
-    min_token_length=2,
-    stop_words=None,
-    min_df=1,
-    max_df=1.0,
-    max_features=None,
-    n_features=None,
-)
 
 
 def _ngram_range(value: Any) -> tuple[int, int]:

@@ -2,9 +2,9 @@
 
 import os
 
-from ._table import TableClassifier
-from ._table_schema import ColumnSpec, TableSchema
-from ._text import TextClassifier
+from nbfast._table.classifier import TableClassifier
+from nbfast._table.schema import ColumnSpec, TableSchema
+from nbfast._text.classifier import TextClassifier
 
 
 def load(path: str | os.PathLike[str]) -> TextClassifier | TableClassifier:
@@ -13,9 +13,9 @@ def load(path: str | os.PathLike[str]) -> TextClassifier | TableClassifier:
     A model file holds only data, so loading one runs no code from it. A file that is damaged, or
     from a newer version of nbfast, raises `ModelFileError`.
     """
-    from . import _model_file
+    from nbfast._saving import model_file
 
-    learned, params = _model_file.load(path)
+    learned, params = model_file.load(path)
     if not isinstance(learned.schema, TableSchema):
         return TextClassifier(**params)._holding(learned)
     columns = {name: _as_given(spec) for name, spec in learned.schema.given.items()}

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _backend
-from ._cells import as_cell, seconds
-from ._labels import is_missing
+from nbfast import _backend
+from nbfast._input.cells import as_cell, seconds
+from nbfast._input.labels import is_missing
 
 if TYPE_CHECKING:
-    from ._native import Cells, Documents
+    from nbfast._native import Cells, Documents
 
 #: The most rows in a batch, and about the most text that is taken from a stream for one.
 BATCH_ROWS = 1 << 20

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _backend
-from ._columns import BATCH_ROWS, Column, check_missing, column
-from ._decision import LiveOptions
-from ._limits import MAX_COUNT
-from ._normalize import as_str, encode, normalize
-from ._sample import Batch, Copies, Sample
-from ._schema import LeftOut, Schema
-from ._text_options import AnalyzerOptions, TextOptions
-from ._top_features import FeatureCounts, of_features
+from nbfast import _backend
+from nbfast._decision import LiveOptions
+from nbfast._input.columns import BATCH_ROWS, Column, check_missing, column
+from nbfast._limits import MAX_COUNT
+from nbfast._schema import LeftOut, Schema
+from nbfast._text.normalize import as_str, encode, normalize
+from nbfast._text.options import AnalyzerOptions, TextOptions
+from nbfast._top_features import FeatureCounts, of_features
+from nbfast._tuning.sample import Batch, Copies, Sample
 
 if TYPE_CHECKING:
-    from ._native import Analyzer, Corpus, Counts, Documents, Idf, Scorer, _Pruning, _Recipe
+    from nbfast._native import Analyzer, Corpus, Counts, Documents, Idf, Scorer, _Pruning, _Recipe
 
 #: The most texts in a batch that a callable tokenizes.
 _TOKENIZED = 1 << 15

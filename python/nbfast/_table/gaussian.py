@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._density import Floats, Steps
+from nbfast._table.density import Floats, Steps
 
 #: Added to each variance, as a share of the column's own. It is scikit-learn's ``var_smoothing``.
 _VARIANCE_SMOOTHING = 1e-9

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from . import _checks
-from ._classifier import Classifier
-from ._regions import OneColumn, Region
-from ._table_schema import KINDS, ColumnSpec, TableSchema
-from ._tables import Name, check_name
-from ._text import TextClassifier
+from nbfast import _checks
+from nbfast._classifier import Classifier
+from nbfast._input.tables import Name, check_name
+from nbfast._table.regions import OneColumn, Region
+from nbfast._table.schema import KINDS, ColumnSpec, TableSchema
+from nbfast._text.classifier import TextClassifier
 
 NUMERIC = ("gaussian", "density")
 

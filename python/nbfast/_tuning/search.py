@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _checks
-from ._calibration import Floats, fit_offsets, fit_temperature
-from ._columns import column
-from ._decision import LiveOptions
-from ._labels import Classes
-from ._learned import Adjustments, Learned
-from ._left_out import calibration_from
-from ._priors import Priors
-from ._sample import Batch, Sample
-from ._schema import LeftOut
-from ._targets import Targets
-from ._text import TextClassifier
+from nbfast import _checks
+from nbfast._decision import LiveOptions
+from nbfast._input.columns import column
+from nbfast._input.labels import Classes
+from nbfast._input.targets import Targets
+from nbfast._learned import Adjustments, Learned
+from nbfast._priors import Priors
+from nbfast._schema import LeftOut
+from nbfast._text.classifier import TextClassifier
+from nbfast._tuning.calibrate import calibration_from
+from nbfast._tuning.sample import Batch, Sample
+from nbfast._tuning.temperature import Floats, fit_offsets, fit_temperature
 
 if TYPE_CHECKING:
-    from ._native import Counts
+    from nbfast._native import Counts
 
 Options = dict[str, Any]
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._labels import Classes
-from ._targets import Targets
+from nbfast._input.labels import Classes
+from nbfast._input.targets import Targets
 
 Wholes = NDArray[np.int64]
 

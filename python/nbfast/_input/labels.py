@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._limits import MAX_CLASSES
+from nbfast._limits import MAX_CLASSES
 
 Label: TypeAlias = str | bytes | bool | int | float
 

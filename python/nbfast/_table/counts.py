@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._density import Floats, Histogram, Steps
-from ._gaussian import Moments, Normals
-from ._tables import Name, naming_column
-from ._top_features import FeatureCounts, of_ranges
+from nbfast._input.tables import Name, naming_column
+from nbfast._table.density import Floats, Histogram, Steps
+from nbfast._table.gaussian import Moments, Normals
+from nbfast._top_features import FeatureCounts, of_ranges
 
 if TYPE_CHECKING:
-    from ._native import Counts
+    from nbfast._native import Counts
 
 
 class TableCounts:

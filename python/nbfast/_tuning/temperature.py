@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _checks
-from ._labels import Label
+from nbfast import _checks
+from nbfast._input.labels import Label
 
 Floats = NDArray[np.float64]
 

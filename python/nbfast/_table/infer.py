@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ._cells import as_cell, is_date, is_nested
-from ._columns import Column
-from ._normalize import as_str
-from ._tables import Name
+from nbfast._input.cells import as_cell, is_date, is_nested
+from nbfast._input.columns import Column
+from nbfast._input.tables import Name
+from nbfast._text.normalize import as_str
 
 #: About how many values are looked at: for most questions, and to be sure that none repeats.
 _SAMPLE, _LARGE_SAMPLE = 500, 50_000

@@ -6,26 +6,28 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _backend
-from ._cells import as_cell
-from ._decision import LiveOptions
-from ._density import Histogram
-from ._gaussian import Moments
-from ._infer import infer_kind
-from ._normalize import as_str
-from ._sample import Batch, Sample
-from ._schema import LeftOut, Schema
-from ._table_counts import TableCounts
-from ._tables import Name, Table, naming_column
-from ._text_options import DEFAULT_OPTIONS
-from ._text_schema import TextSchema
-from ._top_features import FeatureCounts, readable
+from nbfast import _backend
+from nbfast._decision import LiveOptions
+from nbfast._input.cells import as_cell
+from nbfast._input.tables import Name, Table, naming_column
+from nbfast._schema import LeftOut, Schema
+from nbfast._table.counts import TableCounts
+from nbfast._table.density import Histogram
+from nbfast._table.gaussian import Moments
+from nbfast._table.infer import infer_kind
+from nbfast._text.classifier import TextClassifier
+from nbfast._text.normalize import as_str
+from nbfast._text.options import TextOptions
+from nbfast._text.schema import TextSchema
+from nbfast._top_features import FeatureCounts, readable
+from nbfast._tuning.sample import Batch, Sample
 
 if TYPE_CHECKING:
-    from ._native import Cells, TableScorer
+    from nbfast._native import Cells, TableScorer
 
+_DEFAULT_TEXT = TextOptions.check(TextClassifier().get_params())
 #: For documents that are one category each.
-_CATEGORIES = DEFAULT_OPTIONS._replace(tokenizer=str.split)
+_CATEGORIES = _DEFAULT_TEXT._replace(tokenizer=str.split)
 
 KINDS = ("gaussian", "density", "categorical", "text", "ignore")
 
@@ -39,7 +41,7 @@ class ColumnSpec(NamedTuple):
 
     @classmethod
     def of_kind(cls, kind: str) -> "ColumnSpec":
-        return cls(kind, TextSchema(DEFAULT_OPTIONS) if kind in ("text", "categorical") else None)
+        return cls(kind, TextSchema(_DEFAULT_TEXT) if kind in ("text", "categorical") else None)
 
     def difference(self, other: "ColumnSpec") -> str | None:
         if self.kind != other.kind:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._labels import is_missing
+from nbfast._input.labels import is_missing
 
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _SECOND = np.timedelta64(1, "s")

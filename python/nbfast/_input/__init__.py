@@ -1,0 +1,1 @@
+"""Reads rows, labels and weights from whatever holds them."""

@@ -1,0 +1,1 @@
+"""The classifier for whole records, and its kinds of column."""

@@ -1,0 +1,1 @@
+"""Calibration and tuning, by scoring rows with their own counts left out."""
