@@ -212,6 +212,23 @@ def test_an_inconsistent_file_is_refused_with_the_cause(model, path, changes, me
         nbfast.load(path)
 
 
+def test_a_column_with_more_rows_than_its_table_is_refused(path):
+    nbfast.TableClassifier().fit({"x": [1, 2]}, [1, 2]).save(path)
+    rewrite(path, **{"0.cell_wholes": np.array([1, 2**63], np.uint64)})
+    with pytest.raises(ModelFileError, match="more rows than its table"):
+        nbfast.load(path)
+
+
+@pytest.mark.parametrize(
+    "change", [{"calibration": {"scale": 1}}, {"offsets": [["ship", 1e9]]}, {"metadata": {"a": 1}}]
+)
+def test_wrong_adjustments_are_refused(model, path, change):
+    model.save(path)
+    rewrite(path, header=change)
+    with pytest.raises(ModelFileError):
+        nbfast.load(path)
+
+
 def test_files_that_claim_or_have_a_huge_size_are_refused_in_little_memory(tmp_path):
     with (tmp_path / "junk").open("wb") as file:
         file.truncate(2**31)

@@ -21,6 +21,7 @@ from nbfast._saving import archive
 from nbfast._saving.arrays import Arrays, require
 from nbfast._saving.files import replace_file
 from nbfast._table.counts import TableCounts
+from nbfast._table.density import Histogram
 from nbfast._table.schema import KINDS, ColumnSpec, TableSchema
 from nbfast._text.options import TextOptions
 from nbfast._text.schema import TextSchema
@@ -238,4 +239,9 @@ def _read_table(
         else:
             counts[name] = arrays.moments() if spec.kind == "gaussian" else arrays.histogram()
     totals = Arrays(reader, "", len(classes)).features(frequencies=False)
+    for column in counts.values():  # so that adding up overflows the totals first, which is checked
+        if isinstance(column, Histogram):
+            sums = np.bincount(column.cells[:, 1].astype(int), column.cells[:, 2], len(classes))
+            limits = np.multiply(totals.class_weights(), 1 + 1e-9)
+            require((sums <= limits).all(), "a column has more rows than its table")
     return schema, TableCounts(totals, counts)
