@@ -95,6 +95,16 @@ def test_a_version_1_file_opens_whole():
     assert loaded.predict_one("包裹") == "ship"
 
 
+def test_a_tuned_version_1_file_opens_whole():
+    model = nbfast.load(DATA / "tuned-v1.nb")
+    assert file_bytes(model) == (DATA / "tuned-v1.nb").read_bytes()
+    assert (model.tuning_["offsets"][0], model.metadata) == (True, {"text": "body"})
+    # What the model gave when it was saved.
+    assert_close(
+        model.predict_proba(["w1 w3 w3 zz", ""])[:, 0], [0.6571866506332054, 0.315333558128446]
+    )
+
+
 def test_the_file_is_a_plain_npz_and_pickle_wraps_it(model):
     data = file_bytes(model)
     assert data in pickle.dumps(model)
@@ -214,7 +224,7 @@ def test_an_inconsistent_file_is_refused_with_the_cause(model, path, changes, me
 
 def test_a_column_with_more_rows_than_its_table_is_refused(path):
     nbfast.TableClassifier().fit({"x": [1, 2]}, [1, 2]).save(path)
-    rewrite(path, **{"0.cell_wholes": np.array([1, 2**63], np.uint64)})
+    rewrite(path, **{"0.cell_wholes": lambda _: np.array([1, 2**63], np.uint64)})
     with pytest.raises(ModelFileError, match="more rows than its table"):
         nbfast.load(path)
 
@@ -224,7 +234,7 @@ def test_a_column_with_more_rows_than_its_table_is_refused(path):
 )
 def test_wrong_adjustments_are_refused(model, path, change):
     model.save(path)
-    rewrite(path, header=change)
+    rewrite(path, header=lambda _: change)
     with pytest.raises(ModelFileError):
         nbfast.load(path)
 
