@@ -26,9 +26,9 @@ def run_examples(text, name, namespace):
     assert runner.run(test, clear_globs=False).failed == 0
 
 
-def run_commands(session):
+def run_commands(block):
     shutil.copy(ROOT / "examples" / "tickets.csv", ".")
-    for line, expected in re.findall(r"^\$ nbfast (.*)\n((?:[^$].*\n)*)", session, re.M):
+    for line, expected in re.findall(r"^\$ nbfast (.*)\n((?:[^$].*\n)*)", block, re.M):
         with redirect_stdout(io.StringIO()) as output:
             assert cli.run(shlex.split(line)) == 0
         checker = doctest.OutputChecker()
