@@ -244,6 +244,7 @@ def test_a_stream_is_read_a_bounded_piece_at_a_time(monkeypatch):
 
 @pytest.mark.parametrize("library", ["pandas", "polars"])
 def test_data_frames_need_no_pyarrow(backend, library, monkeypatch):
+    pytest.importorskip(library)
     monkeypatch.setenv("NBFAST_BACKEND", backend)
     script = f"""
         import sys

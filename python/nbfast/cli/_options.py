@@ -28,7 +28,7 @@ def _encoding(name: str) -> str:
         "".encode(name)
         return codecs.lookup(name).name
     except LookupError:
-        raise ValueError(f"{name!r} is not an encoding") from None
+        raise click.BadParameter(f"{name!r} is not an encoding") from None
 
 
 decimal = click.option(
