@@ -101,7 +101,7 @@ class Delimited:
                 rows = block.rstrip(b"\r\n")
                 self._skipped["blank row", ""] += line_count(block[len(rows) :]) - bool(rows)
                 block = rows and rows + b"\n"
-            if block.strip() or (block and len(self._header.names) == 1):
+            if block and (len(self._header.names) == 1 or not block.isspace()):
                 batch = self._parse(block, line)
                 self._check_not_swallowed(batch)
                 yield self._without_fillers(batch)

@@ -8,6 +8,8 @@ import numpy as np
 
 #: About how much is read at a time, and the most that one row may take.
 BLOCK, MAX_ROW = 8 << 20, 256 << 20
+#: How much is decoded at a time, so that the result stays in the cache.
+_PIECE = 1 << 16
 
 _SIGNS = {
     b"\xff\xfe": "is UTF-16; give --encoding utf-16",
@@ -50,15 +52,19 @@ class Text:
             for sign, problem in _SIGNS.items():
                 if data.startswith(sign):
                     raise ValueError(f"{self.name} {problem}")
+        pieces: list[bytes | memoryview] = [self.head]
         try:
-            text = self._decoder.decode(data, self.ended)
+            for start in range(0, len(data) + 1, _PIECE):
+                piece = memoryview(data)[start : start + _PIECE]
+                text = self._decoder.decode(piece, self.ended and len(piece) < _PIECE)
+                pieces.append(piece if self._is_utf8 else text.encode())
         except UnicodeDecodeError as error:
-            before = error.object[: error.start].decode(self._encoding, "ignore").encode()
+            pieces.append(error.object[: error.start].decode(self._encoding, "ignore").encode())
             raise ValueError(
-                f"{self.name}, line {self.line + line_count(self.head + before)}: the text is not "
+                f"{self.name}, line {self.line + line_count(b''.join(pieces))}: the text is not "
                 f"{self._encoding}; give its encoding, such as --encoding cp1252"
             ) from None
-        self.head += data if self._is_utf8 else text.encode()
+        self.head = b"".join(pieces)
         if self.ended and self.head and not self.head.endswith(b"\n"):
             self.head += b"\n"
 
