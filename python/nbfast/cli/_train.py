@@ -17,7 +17,7 @@ from nbfast.cli._reservoir import Reservoir
 from nbfast.cli._source import Source
 
 #: About the most rows, and bytes of them, that ``--tune`` tunes on.
-TUNED_ROWS, TUNED_BYTES = 300_000, 48 << 20
+TUNED_ROWS, TUNED_BYTES = 300_000, 20 << 20
 #: An update with fewer rows than this keeps the calibration that the model has.
 _RECALIBRATED_ROWS = 1000
 
