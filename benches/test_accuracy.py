@@ -9,15 +9,9 @@ import peers
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
+from support import calibration_error
 
 import nbfast
-
-
-def calibration_error(model, X, y):
-    """The mean gap between the top label's probability and how often it is right, in 15 bins."""
-    confidences, right = model.predict_proba(X).max(axis=1), model.predict(X) == np.array(y, object)
-    bins = np.minimum((15 * confidences).astype(int), 14)
-    return np.abs(np.bincount(bins, confidences - right)).sum() / len(right)
 
 
 def measure(best_time, name, folder):

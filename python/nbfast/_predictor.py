@@ -70,11 +70,14 @@ class Predictor:
     def decisions(self, rows: Rows) -> Iterator[NDArray[np.integer[Any]]]:
         """The number of each row's predicted class, a batch at a time."""
         for batch, size in self._bounded_batches(rows):
-            if self._costs is None:
-                yield self._scorer.predict(batch)
-            else:
-                yield self._costs.decide(self._scores(self._scorer, batch, size, "probability"))
+            yield self._decide_batch(batch, size)
             del batch
+
+    def _decide_batch(self, batch: Any, size: int) -> NDArray[np.integer[Any]]:
+        if self._costs is None:
+            likeliest: NDArray[np.uint32] = self._scorer.predict(batch)
+            return likeliest
+        return self._costs.decide(self._scores(self._scorer, batch, size, "probability"))
 
     def ranks(self, rows: Rows, count: int) -> NDArray[np.float64]:
         """For each row: its coverage, then pairs of a class and its probability. The first pair is
@@ -96,7 +99,8 @@ class Predictor:
         self.schema.check_one(x)
         if len(self.labels) == 1:
             return Explanation(self.predict_one(x), None, 0.0, [])
-        batch, first = self.schema.read(self.schema.open([x])), int(self.decide([x])[0])
+        batch = self.schema.read(self.schema.open([x]))
+        first = int(self._decide_batch(batch, 1)[0])
         (joint,) = self._scores(self._scorer, batch, 1, "joint")
         second = next(int(c) for c in np.argsort(-joint, kind="stable") if c != first)
         found, temperature = self.schema.contributions(self._plain, x, first, second), 1.0

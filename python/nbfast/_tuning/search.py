@@ -1,7 +1,6 @@
 """Chooses a text model's options by leave-one-out score."""
 
 import sys
-from collections.abc import Callable
 from operator import length_hint
 from time import monotonic
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -67,16 +66,16 @@ def tune(
     >>> tune(texts, ["ship", "ship", "bill", "bill"]).predict_one("Where is my parcel?")
     'ship'
     """
-    measure = _METRICS[_checks.choice("metric", metric, tuple(_METRICS))]
+    metric = _checks.choice("metric", metric, tuple(_METRICS))
     with _Progress() as progress:
-        search = _Search(texts, labels, fixed_options, measure, progress)
+        search = _Search(texts, labels, fixed_options, metric, progress)
         for kind in _KINDS:
             search.attempt(kind)
         for change in ({"ngram_range": (1, 2)}, {"class_weight": "balanced"}):
             for leader in search.trials[:_LEADERS]:
                 if search.chooses_range or "ngram_range" not in change:
                     search.attempt(leader.options | change)
-        return search.finish(metric)
+        return search.finish()
 
 
 def _accuracy(guesses: NDArray[np.intp], classes: NDArray[np.int64], weights: Floats) -> float:
@@ -116,10 +115,10 @@ class _Search:
         texts: Any,
         labels: Any,
         fixed: Options,
-        measure: Callable[..., float],
+        metric: str,
         progress: "_Progress",
     ) -> None:
-        self._fixed, self._measure, self._progress = fixed, measure, progress
+        self._fixed, self._metric, self._progress = fixed, metric, progress
         model = TextClassifier().set_params(**fixed)
         self._n_jobs = model._options()[1].n_jobs
         self.chooses_range = model.analyzer == "word" and "ngram_range" not in fixed
@@ -184,9 +183,9 @@ class _Search:
         self.trials = sorted([*self.trials, trial], key=lambda trial: -trial.score)[:_LEADERS]
 
     def _score(self, guesses: NDArray[np.intp]) -> float:
-        return self._measure(guesses[self._rows], self._copies.classes, self._weights)
+        return _METRICS[self._metric](guesses[self._rows], self._copies.classes, self._weights)
 
-    def _offsets(self, trial: _Trial, live: LiveOptions, metric: str) -> tuple[float, Floats]:
+    def _offsets(self, trial: _Trial, live: LiveOptions) -> tuple[float, Floats]:
         """The best offsets for a trial, after its score with them."""
         joints = Priors(trial.learned, live).joints(trial.left_out)
         rows, classes = self._rows, self._copies.classes
@@ -196,18 +195,18 @@ class _Search:
         # For macro F1, rare classes should count for more, but how much more depends on the rows.
         found = [
             fit_offsets(scores, temperatures, classes, self._weights * sizes**-balance)
-            for balance in ((0,) if metric == "accuracy" else (0, 0.5, 1))
+            for balance in ((0,) if self._metric == "accuracy" else (0, 0.5, 1))
         ]
         scored = ((self._score((joints + each).argmax(axis=1)), each) for each in found)
         return max(scored, key=lambda pair: pair[0])
 
-    def finish(self, metric: str) -> TextClassifier:
+    def finish(self) -> TextClassifier:
         self._progress.show("calibrating")
         score, options, learned, left_out = trial = self.trials[0]
         model = TextClassifier(**options | self._fixed)
         live, offsets = model._options()[1], {}
         if live.priors is None and self._fixed.get("class_weight") is None:
-            new_score, found = self._offsets(trial, live, metric)
+            new_score, found = self._offsets(trial, live)
             self._table.append(options | {"offsets": True, "score": new_score})
             if new_score > score:
                 offsets = dict(zip(self._classes.labels, found.tolist(), strict=True))

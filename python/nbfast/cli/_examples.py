@@ -16,6 +16,8 @@ from nbfast.cli._source import Source
 Model = TextClassifier | TableClassifier
 
 _NUMERIC = ("density", "gaussian")
+#: A whole number that is written as a fraction.
+_WHOLE = r"^(-?\d+)\.0+$"
 _DAY = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[ -]\pL{3,9}[ -]\d{2,4}"
 _DATE = rf"^\s*({_DAY})([T ,]+\d\d?:\d\d.*)?\s*$"
 
@@ -46,7 +48,7 @@ def _tidy(texts: Any) -> Any:
 
 def _categories(texts: Any) -> Any:
     """Spelled as typed formats give them: true is the category 1, and 3.0 the category 3."""
-    texts = pc.replace_substring_regex(_tidy(texts), r"^(-?\d+)\.0+$", r"\1")
+    texts = pc.replace_substring_regex(_tidy(texts), _WHOLE, r"\1")
     truth = pc.index_in(pc.utf8_lower(texts), pa.array(["false", "true"]))
     return pc.coalesce(truth.cast(pa.string()), texts)
 
@@ -141,7 +143,7 @@ class Examples:
 
 def _canonical(label: Any) -> str:
     """What a label has in common with itself in a file of another format."""
-    text = re.sub(r"^(-?\d+)\.0+$", r"\1", str(label))
+    text = re.sub(_WHOLE, r"\1", str(label))
     return text.lower() if text.lower() in ("true", "false") else text
 
 

@@ -11,7 +11,7 @@ from pyspark.sql import is_remote
 
 from nbfast._classifier import Classifier
 from nbfast._saving.load import load
-from nbfast.spark._tasks import PIECE
+from nbfast.spark._tasks import split
 
 
 class Writer(DefaultParamsWriter):
@@ -37,7 +37,7 @@ class Writer(DefaultParamsWriter):
             self._handleOverwrite(path)
         self.saveMetadata(self.instance, path, self.sparkSession, {"labelType": self._label_type})
         if data:
-            pieces = [data[start : start + PIECE] for start in range(0, len(data), PIECE)]
+            pieces = split(data)
             table = pa.table({"part": range(len(pieces)), "model": pieces})
             self.sparkSession.createDataFrame(table).write.parquet(posixpath.join(path, "data"))
 

@@ -78,8 +78,12 @@ def merge(is_last: bool, batches: Iterable[Any]) -> Iterator[Any]:
     if not is_last:
         yield _parts(_partition(), data)
         return
-    for number, start in enumerate(range(0, len(data), PIECE)):
-        yield _parts(number, data[start : start + PIECE])
+    for number, piece in enumerate(split(data)):
+        yield _parts(number, piece)
+
+
+def split(data: bytes) -> list[bytes]:
+    return [data[start : start + PIECE] for start in range(0, len(data), PIECE)]
 
 
 class Scoring:

@@ -17,7 +17,6 @@ use crate::scratch::{self, Scratch, SinkScratch};
 use crate::text::{self, DOCUMENT_LENGTH, Sink};
 use crate::threads::Pulse;
 use crate::vocabulary::{Members, UNKNOWN, Vocabulary};
-use crate::weighting::tf_idf;
 use crate::{
     Analyzer, ClassTotals, Corpus, Count, Counts, Document, Labels, Pruning, Result, Threads,
     Weighting,
@@ -273,12 +272,10 @@ impl Tally<'_> {
         self.counting.idf.iter().for_each(|idf| self.extend_idf(idf));
         let SinkScratch { bag, counts, values, .. } = self.scratch;
         let (unit, mass) = (Count::from_f64(weight)?, &mut self.classes[class as usize].mass);
-        if let (Weighting::TfIdf { sublinear }, Some(_)) =
+        if let (weighting @ Weighting::TfIdf { .. }, Some(_)) =
             (self.counting.weighting, &self.counting.idf)
         {
-            counts.clear();
-            let (ids, scale) =
-                tf_idf(bag, &self.idf, sublinear, values, |_, count| counts.push(count));
+            let (ids, scale) = weighting.values(bag, &self.idf, counts, values);
             let worth = |index: usize| {
                 Ok((counts[index], Count::from_f64(values[index] * scale * weight)?))
             };
