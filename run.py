@@ -49,6 +49,7 @@ def lint(arguments: list[str]) -> None:
     run(PYTHON, "-m", "ruff", "check", *arguments)
     run(PYTHON, "-m", "ruff", "format", "--check")
     run(PYTHON, "-m", "mypy")
+    run(PYTHON.with_name("lint-imports"), "--no-cache", PYTHONPATH="python")
     run("cargo", "fmt", "--check")
     run("cargo", "clippy", "--locked", "--all-targets", "--", "--deny", "warnings")
 

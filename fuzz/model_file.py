@@ -16,10 +16,8 @@ import numpy as np
 
 with atheris.instrument_imports(include=["nbfast"]):
     import nbfast
-    from nbfast._saving import (
-        archive,
-        model_file,  # noqa: F401
-    )
+    from nbfast._fitted import model_file  # noqa: F401
+    from nbfast._saving import archive
 
 TEXTS = ["late parcel é", "lost parcel", "refund invoice", "refund charge", "a long feature " * 2]
 LABELS = ["ship", "ship", "bill", "bill", "bill"]

@@ -5,9 +5,9 @@ import unicodedata
 
 import atheris
 
-with atheris.instrument_imports(include=["nbfast._reference", "nbfast._text.normalize"]):
+with atheris.instrument_imports(include=["nbfast._reference", "nbfast._values.normalize"]):
     from nbfast import _native, _reference
-    from nbfast._text.options import AnalyzerOptions
+    from nbfast._values.text_options import AnalyzerOptions
 
 CHOICES = {
     "tokenizer": ["unicode", "unicode", "sklearn"],

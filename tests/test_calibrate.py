@@ -19,9 +19,8 @@ from support import (
 
 import nbfast
 from nbfast import TableClassifier, TextClassifier
+from nbfast._bayes import sample as _sample
 from nbfast._input import columns as _columns
-from nbfast._text import schema as _text_schema
-from nbfast._tuning import sample as _sample
 
 TRAIN, TEST, FEW = echoing(4000), echoing(6000, seed=1), echoing(150)
 
@@ -73,7 +72,7 @@ def test_repeats_outside_the_sample_do_not_flatter_the_model(monkeypatch, as_tab
 def test_the_sample_depends_on_neither_batches_nor_threads(monkeypatch):
     monkeypatch.setattr(_sample, "MAX_ROWS", 500)
     whole = TextClassifier(n_jobs=1).fit(*TRAIN).calibrate(*TRAIN)
-    monkeypatch.setattr(_text_schema, "BATCH_ROWS", 700)
+    monkeypatch.setattr(_columns, "BATCH_ROWS", 700)
     monkeypatch.setattr(_columns, "BATCH_SIZE", 50_000)
     pieces = TextClassifier(n_jobs=3).fit(*TRAIN).calibrate(iter(TRAIN[0]), iter(TRAIN[1]))
     assert_close(pieces.predict_proba(TEST[0]), whole.predict_proba(TEST[0]))

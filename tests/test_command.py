@@ -15,7 +15,8 @@ import pytest
 from support import assert_close, calibration_error, echoing, records, run_python
 
 import nbfast
-from nbfast.cli import _reservoir, _text, _train
+from nbfast._bayes import sample as _sample
+from nbfast.cli import _text, _train
 
 TICKETS = "id,body,team\n007,late parcel,ship\n8,refund invoice,bill\n9,refund charge,bill\n"
 TRAIN = "train tickets.csv --label team --text body -o model.nb"
@@ -38,13 +39,13 @@ def rows_of(text):
 
 
 def counts_of(model):
-    return {name: a.tolist() for name, a in model._learned().counts.to_arrays().items()}
+    return {name: a.tolist() for name, a in model._model().to_arrays().items()}
 
 
 def test_a_text_model_is_the_librarys_and_is_calibrated(command, monkeypatch):
     monkeypatch.setattr(_text, "BLOCK", 200_000)
-    monkeypatch.setattr(_reservoir, "MAX_ROWS", 1500)
-    monkeypatch.setattr(_reservoir, "MAX_BYTES", 300_000)
+    monkeypatch.setattr(_sample, "MAX_ROWS", 1500)
+    monkeypatch.setattr(_train, "_SAMPLED_TEXT", 300_000)
     texts, labels = (each * 4 for each in echoing(3000))
     write_csv("rows.csv", {"text": texts, "label": labels})
     command(

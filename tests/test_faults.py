@@ -13,7 +13,7 @@ from support import TEXTS, corpus, file_bytes, output_of, run_python, tickets
 
 import nbfast
 from nbfast import TextClassifier, _native
-from nbfast._learned import Learned
+from nbfast._bayes.model import BayesModel
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and POSIX signals")
 
@@ -130,13 +130,13 @@ def test_ctrl_c_stops_a_long_call_within_half_a_second(backend, call, n_jobs, mo
 )
 def test_ctrl_c_during_the_last_step_is_undone(model, call, step, label, monkeypatch):
     before = file_bytes(model.partial_fit([], [], classes=["new"]))
-    change = getattr(Learned, step)
+    change = getattr(BayesModel, step)
 
     def interrupted(*arguments, **options):
         change(*arguments, **options)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Learned, step, interrupted)
+    monkeypatch.setattr(BayesModel, step, interrupted)
     with pytest.raises(KeyboardInterrupt):
         getattr(model, call)(["refund charge"], [label])
     assert file_bytes(model) == before
@@ -177,11 +177,11 @@ def test_a_save_that_stops_half_way_leaves_the_old_file(tmp_path, killed):
 @pytest.mark.parametrize("n_jobs", [1, 4])
 def test_a_panic_becomes_an_ordinary_picklable_exception(n_jobs):
     model = tickets()
-    analyzer = model._state.schema.analyzer
+    analyzer = model._state.schema.text.analyzer
     documents = _native.Documents(["late parcel " * 100] * 2000, 0, None)
-    too_few_weights = np.ones(1500)
+    labels = np.zeros(2000, np.uint32), [0], 1, np.ones(1500)  # too few weights
     with pytest.raises(RuntimeError, match="internal error") as raised:
-        analyzer.count(documents, np.zeros(2000, np.uint32), [0], 1, too_few_weights, None, n_jobs)
+        _native.count_texts(documents, analyzer, None, labels, n_jobs)
     assert pickle.loads(pickle.dumps(raised.value)).args == raised.value.args
     assert list(model.predict(TEXTS)) == ["ship", "bill", "bill"]
 

@@ -6,15 +6,16 @@ from scipy.special import log_softmax
 from support import assert_close, corpus, records, take
 
 from nbfast import TableClassifier, TextClassifier
-from nbfast._priors import Priors
+from nbfast._bayes.priors import Priors
+from nbfast._bayes.sample import Sample
 
 
 def left_out(model, X, y, weights=None):
-    learned, live = model._snapshot(), model._options()[1]
-    priors = Priors(learned, live)
-    sample = learned.schema.sample(X, y, weights, learned.classes, None)
-    scores = learned.schema.left_out(learned.counts, sample, live, priors.scales)
-    return log_softmax(priors.joints(scores), axis=1)
+    counted, live = model._snapshot(), model._options()[1]
+    sample = Sample(counted.schema, None).read(X, y, weights, counted.classes)
+    _, columns, copies = sample.finish(counted.classes)
+    scores, _ = counted.left_out(columns, copies, live)
+    return log_softmax(scores + Priors(counted, live).left_out(copies), axis=1)
 
 
 def refit_by_hand(model, texts, labels, weights, text):

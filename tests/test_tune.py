@@ -10,7 +10,7 @@ from support import BACKENDS, assert_close, calibration_error, corpus, echoing, 
 
 import nbfast
 from nbfast import TextClassifier
-from nbfast._tuning import search as _tune
+from nbfast._classifiers import tune as _tune
 
 FEW = echoing(60)
 
@@ -54,7 +54,7 @@ def test_it_has_the_counts_of_a_fit_with_its_options(backend, fixed):
     model = nbfast.tune(*FEW, **fixed)
     assert fixed.items() <= model.get_params().items()
     fitted = TextClassifier(**model.get_params()).fit(*FEW).set_params(n_jobs=1)
-    fitted._learned().adjustments = model._learned().adjustments
+    fitted._model().adjustments = model._model().adjustments
     assert file_bytes(fitted) == file_bytes(model)
     assert_close(fitted.predict_proba(FEW[0]), model.predict_proba(FEW[0]))
 

@@ -1,12 +1,12 @@
 """Naive Bayes on a Rust core: text or a table in, labels out, with scikit-learn's answers."""
 
 from nbfast._backend import backend
+from nbfast._classifiers.load import load
+from nbfast._classifiers.table import TableClassifier
+from nbfast._classifiers.text import TextClassifier
+from nbfast._classifiers.tune import tune
 from nbfast._errors import ModelFileError, NotFittedError
-from nbfast._explanation import Explanation
-from nbfast._saving.load import load
-from nbfast._table.classifier import TableClassifier
-from nbfast._text.classifier import TextClassifier
-from nbfast._tuning.search import tune
+from nbfast._fitted.explanation import Explanation
 
 __all__ = [
     "Explanation",

@@ -16,7 +16,7 @@ def _choose() -> ModuleType:
         raise ValueError(f"NBFAST_BACKEND must be 'rust' or 'python', not {choice!r}")
     if choice != "python":
         try:
-            return import_module("._native", __package__)
+            return import_module("nbfast._native")
         except ImportError as error:
             if choice == "rust":
                 raise
@@ -27,11 +27,13 @@ def _choose() -> ModuleType:
                 RuntimeWarning,
                 stacklevel=2,
             )
-    return import_module("._reference", __package__)
+    from nbfast import _reference
+
+    return _reference
 
 
 if TYPE_CHECKING:
-    from nbfast import _native as engine
+    import nbfast._native as engine
 else:
     engine = _choose()
 

@@ -9,3 +9,5 @@ MIN_SCALE, MAX_SCALE = 1e-100, 1e100
 #: Counts are multiples of 2**-64. A smaller total sample weight would be mostly rounding.
 MIN_TOTAL_WEIGHT = 1e-9
 MAX_COUNT = 2**64
+#: The most occupied bins in the histogram of a density column. The core has the same limit.
+MAX_BINS = 2048

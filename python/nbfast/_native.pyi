@@ -4,42 +4,24 @@ Classes are numbers here, and options have been checked. ``n_jobs=None`` is all 
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, Self, TypeAlias, final
+from typing import Any, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbfast._text.options import AnalyzerOptions
-
-__all__ = [
-    "Analyzer",
-    "ArrowReader",
-    "Bags",
-    "Cells",
-    "Corpus",
-    "Counts",
-    "Documents",
-    "Idf",
-    "Lexicon",
-    "Scorer",
-    "TableScorer",
-    "class_moments",
-    "column_maxima",
-    "count_matrix",
-    "count_table",
-    "factorize",
-    "join_tokens",
-    "log_odds",
-    "log_table",
-    "score_gaussians",
-    "score_linear",
-]
+from nbfast._values.text_options import AnalyzerOptions
 
 # The least and most documents that a feature may be in, the most features to keep, and whether
 # those are the ones in most documents rather than with most occurrences. None keeps all.
 _Pruning: TypeAlias = tuple[tuple[int, int] | None, int | None, bool] | None
-# The variant, alpha, the pruning, and what each class's counts are multiplied by.
-_Recipe: TypeAlias = tuple[str, float, _Pruning, list[float] | None]
+# The variant, the weighting, whether it is sublinear, alpha, the pruning, and what each class's
+# counts are multiplied by.
+_BayesOptions: TypeAlias = tuple[str, str, bool, float, _Pruning, list[float] | None]
+_Floats: TypeAlias = NDArray[np.float64]
+# A code for each row, the class of each code, the number of classes, and any sample weights.
+_Labels: TypeAlias = tuple[NDArray[np.uint32], list[int], int, _Floats | None]
+# Texts for a model that is one text term, or else the cells for each term.
+_Batch: TypeAlias = Documents | list[Cells]
 # Given a value that is not text and its row, raises unless the value stands for a missing one.
 _CheckMissing: TypeAlias = Callable[[object, int], None]
 
@@ -57,6 +39,7 @@ class Documents:
         cls, items: list[Any], first_row: int, check_missing: _CheckMissing
     ) -> Documents: ...
     def __len__(self) -> int: ...
+    def values(self, rows: list[int]) -> list[str | bytes]: ...
 
 @final
 class ArrowReader:
@@ -91,58 +74,111 @@ class Cells:
     def values(self, rows: list[int]) -> list[Any]:
         """Texts, finite numbers and None."""
 
-    def categories(self) -> list[bytes | None]:
-        """The feature that a categorical column counts each cell as."""
-
 @final
 class Corpus:
     """Texts that are tokenized already."""
-
-    def fingerprints(self, n_jobs: int | None) -> NDArray[np.int64]:
-        """A hash of each text's features, in any order, that holds for this process."""
 
     def unigrams(self) -> Corpus:
         """Of a corpus of word 1-grams and 2-grams, just the former."""
 
 @final
 class Analyzer:
-    """Turns texts into features, and counts them."""
+    """Turns texts into features."""
 
     def __new__(cls, options: AnalyzerOptions) -> Analyzer: ...
     def features(self, text: str | bytes) -> list[str]:
         """The features of one text in order, before any hashing."""
 
     def corpus(self, documents: Documents, n_jobs: int | None) -> Corpus: ...
-    def count(
-        self,
-        documents: Documents | Corpus,
-        codes: NDArray[np.uint32],
-        places: list[int],
-        class_count: int,
-        weights: NDArray[np.float64] | None,
-        idf: Idf | None,
-        n_jobs: int | None,
-    ) -> Counts:
-        """Count documents whose classes are ``places[codes]``.
+    def fingerprints(self, texts: Documents | Cells, n_jobs: int | None) -> NDArray[np.uint64]:
+        """A hash of each text's features that ignores their order. It is 0 if there are none."""
 
-        TF-IDF takes two passes. The first, with no ``idf``, is only good for ``Counts.idf``.
-        """
+def category_corpus(cells: Cells) -> Corpus: ...
+def category_fingerprints(cells: Cells) -> NDArray[np.uint64]: ...
+
+# Scoring
+
+@final
+class FrozenTerm:
+    """One column's frozen weights. `RunningCounts` makes those for text and categories."""
+
+    @staticmethod
+    def gaussian(means: _Floats, deviations: _Floats) -> FrozenTerm: ...
+    @staticmethod
+    def steps(edges: _Floats, weights: _Floats) -> FrozenTerm:
+        """``weights`` is by interval and class. Each edge starts an interval."""
+
+@final
+class Scorer:
+    """``bias + sum(terms)``. A calibration makes that ``/ temperature + shift``; the shift may be
+    empty. Any thread may use a scorer.
+    """
+
+    def __new__(
+        cls,
+        terms: list[FrozenTerm],
+        bias: list[float],
+        calibration: tuple[tuple[float, ...], list[float]] | None,
+    ) -> Scorer: ...
+    def predict_one(self, text: str | bytes) -> int: ...
+    def predict(self, batch: _Batch, n_jobs: int | None) -> NDArray[np.uint32]: ...
+    def score(self, batch: _Batch, output: str, out: _Floats, n_jobs: int | None) -> None:
+        """``output`` is "joint", "log_probability" or "probability"."""
+
+    def classify(
+        self, batch: _Batch, count: int, n_jobs: int | None
+    ) -> tuple[_Floats, NDArray[np.uint32], _Floats]:
+        """Each row's coverage, its ``count`` likeliest classes, and their probabilities."""
+
+    def contributions(
+        self, batch: _Batch, classes: tuple[int, int]
+    ) -> list[list[tuple[str, float]]]:
+        """By term, each known feature of the first row and its log-odds between two classes."""
+
+def temperature_terms(known: _Floats, margins: _Floats, knee: float) -> _Floats:
+    """By row, what ``ln temperature`` is linear in: ``1, ln known, ln(1 + margin / knee)``."""
+
+# Learning by counts
+
+def count_texts(
+    texts: Documents | Corpus,
+    analyzer: Analyzer,
+    idf: Idf | None,
+    labels: _Labels,
+    n_jobs: int | None,
+) -> RunningCounts:
+    """TF-IDF takes two passes. The first, with no ``idf``, is only good for finding it."""
+
+def count_table(
+    cells: list[Cells], counters: list[Any], labels: _Labels, n_jobs: int | None
+) -> tuple[RunningCounts, list[Any]]:
+    """The totals of the classes, and the counts of each column's cells that are not missing.
+
+    The counter "moments" gives the table of `Moments`, and "histogram" the shift and cells of a
+    `Histogram`. "categories", and a pair of an analyzer and any IDF, give `RunningCounts`.
+    """
+
+def pool_moments(table: _Floats) -> _Floats:
+    """Sums along the first of three axes. The last has a weight, a mean and squares about it."""
+
+def log_priors(priors: list[float]) -> list[float]:
+    """The priors need not sum to 1."""
 
 @final
 class Idf:
     """The inverse document frequencies of a corpus."""
 
 @final
-class Counts:
-    """All that is learned. One thread at a time may use it. A call that fails changes nothing."""
+class RunningCounts:
+    """Counts of features. One thread at a time may use it. A call that fails changes nothing."""
 
-    def copy(self) -> Counts:
+    def copy(self) -> RunningCounts:
         """Costs nothing until one of the two changes."""
 
-    def add(self, other: Counts) -> None: ...
-    def subtract(self, other: Counts) -> None: ...
+    def add(self, other: RunningCounts) -> None: ...
+    def subtract(self, other: RunningCounts) -> None: ...
     def shrink_to_fit(self) -> None: ...
-    def with_classes(self, places: list[int | None], class_count: int) -> Counts:
+    def with_classes(self, places: list[int | None], class_count: int) -> RunningCounts:
         """A copy with class ``c`` at ``places[c]``, which ascend. None drops an empty class."""
 
     def class_documents(self) -> list[int]: ...
@@ -152,82 +188,27 @@ class Counts:
         """The features that pruning keeps, sorted."""
 
     def idf(self, pruning: _Pruning) -> Idf: ...
-    def scorer(
-        self, analyzer: Analyzer, recipe: _Recipe, priors: list[float] | None, n_jobs: int | None
-    ) -> Scorer:
-        """Derive weights. ``priors`` need not sum to 1, and None adds no prior."""
-
+    def text_term(self, analyzer: Analyzer, options: _BayesOptions) -> FrozenTerm: ...
+    def category_term(self, options: _BayesOptions) -> FrozenTerm: ...
     def left_out(
         self,
-        analyzer: Analyzer,
-        recipe: _Recipe,
+        options: _BayesOptions,
         alphas: list[float],
         corpus: Corpus,
-        learned: tuple[NDArray[Any], ...],
+        copies: tuple[NDArray[Any], ...],
         n_jobs: int | None,
-    ) -> NDArray[np.float64]:
-        """Score each text in ``learned``, which are `Copies`, as if it had not been counted.
+    ) -> tuple[_Floats, NDArray[np.uint32]]:
+        """Score each text that the `Copies` list as if they had not been counted.
 
-        Its row is its number of known features, then for each of up to 8 ``alphas`` the
-        log-likelihood of each class, up to a shared term. The vocabulary's size and the IDF stay.
+        Gives log-likelihoods, up to a shared part, by text, each of up to 8 ``alphas`` and class;
+        and each text's number of known features. The vocabulary's size and the IDF stay.
         """
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """The arrays that ``docs/model-file.md`` lists: 64 bits wide, but for the bytes."""
 
     @staticmethod
-    def from_arrays(arrays: Mapping[str, NDArray[Any]], frequencies: bool) -> Counts: ...
-
-@final
-class Scorer:
-    """Scores with the counts as they were when it was made. Any thread may use it."""
-
-    def calibrated(self, temperature: tuple[float, ...], shift: list[float]) -> Self:
-        """One whose scores are ``joint / temperature + shift``. An empty shift is none."""
-
-    def predict_one(self, text: str | bytes) -> int: ...
-    def predict(self, documents: Documents) -> NDArray[np.uint32]: ...
-    def score(
-        self,
-        documents: Documents,
-        output: Literal["joint", "log_probability", "probability"],
-        out: NDArray[np.float64],
-    ) -> None: ...
-    def rank(self, documents: Documents, out: NDArray[np.float64]) -> None:
-        """Fill each row with its coverage, then its likeliest classes and their probabilities."""
-
-    def contributions(self, text: str | bytes, first: int, second: int) -> list[float | None]:
-        """For each feature in order, its uncalibrated log-odds between two classes, if known."""
-
-def count_table(
-    cells: list[Cells],
-    plans: list[str | tuple[Analyzer, Idf | None]],
-    codes: NDArray[np.uint32],
-    places: list[int],
-    class_count: int,
-    weights: NDArray[np.float64] | None,
-    n_jobs: int | None,
-) -> tuple[Counts, list[Any]]:
-    """The totals of the classes, and the counts of each column's cells that are not missing.
-
-    The plan "gaussian" gives the table of `Moments`, and "density" the shift and cells of a
-    `Histogram`. "categorical", and an analyzer for text, give `Counts`.
-    """
-
-@final
-class TableScorer:
-    """A term is ("gaussian", means, deviations), ("density", edges, log densities by interval and
-    class), or "categorical" or "text" with a `Scorer` that has no prior.
-    """
-
-    def __new__(cls, terms: list[Any], priors: list[float], n_jobs: int | None) -> TableScorer: ...
-    def calibrated(self, temperature: tuple[float, ...], shift: list[float]) -> Self: ...
-    def contributions(self, cells: list[Cells], first: int, second: int) -> list[list[Any]]:
-        """Of the first row, by column. A cell that is not a text is one feature."""
-
-    def predict(self, cells: list[Cells]) -> NDArray[np.uint32]: ...
-    def score(self, cells: list[Cells], output: str, out: NDArray[np.float64]) -> None: ...
-    def rank(self, cells: list[Cells], out: NDArray[np.float64]) -> None: ...
+    def from_arrays(arrays: Mapping[str, NDArray[Any]], frequencies: bool) -> RunningCounts: ...
 
 # The rest serves nbfast.sklearn. It has no twin in the reference, as scikit-learn is its fallback.
 
@@ -274,32 +255,28 @@ class Bags:
 
 # Tables of floats are flat. These raise ArithmeticError on a value that is out of range, or on
 # scores that give no probabilities.
-_Floats: TypeAlias = NDArray[np.float64]
 # Either indptr, indices, data, the number of columns and any threshold; or categories by row and
 # feature, with the first column of each feature and the end of the last.
 _Source: TypeAlias = tuple[Any, ...]
-# The codes, the class of each code, the number of classes, and any weights.
-_Labelled: TypeAlias = tuple[NDArray[np.uint32], list[int], int, _Floats | None]
 # A form of scores and the array to fill, or None to get each row's class.
 _Output: TypeAlias = tuple[str, _Floats] | None
 
-def count_matrix(source: _Source, labels: _Labelled) -> _Floats:
+def count_matrix(source: _Source, labels: _Labels) -> _Floats:
     """The weighted sum of each class's rows."""
 
 def column_maxima(categories: NDArray[np.int64]) -> list[int]: ...
-def class_moments(values: _Floats, labels: _Labelled) -> _Floats:
-    """By part of the rows and class: the weight, each mean, and each sum of squares about it."""
+def class_moments(values: _Floats, labels: _Labels) -> _Floats:
+    """A row for each class and column, as `pool_moments` has them."""
 
-def log_table(counts: _Floats, totals: _Floats | None, alpha: float, logs: list[float]) -> _Floats:
-    """From counts by class, ``ln(n + alpha) - logs[class]`` by feature.
-
-    With each feature's ``totals``, it is ``logs[class] - ln(total - n + alpha)``.
+def log_table(variant: str, alpha: float, counts: tuple[_Floats, ...]) -> _Floats:
+    """``feature_log_prob_``, by feature. ``counts`` is the counts by class, their sum for each
+    class, their sum for each feature (only for the complement variant), and each class's weight.
     """
 
 def log_odds(logs: _Floats, classes: int) -> tuple[_Floats, list[float]]:
     """From ``ln p`` by feature: ``ln p - ln(1 - p)``, and each class's sum of ``ln(1 - p)``."""
 
-def score_linear(source: _Source, weights: _Floats, offsets: _Floats, output: _Output) -> Any: ...
+def score_product(source: _Source, weights: _Floats, offsets: _Floats, output: _Output) -> Any: ...
 def score_gaussians(
     values: _Floats, means: _Floats, variances: _Floats, offsets: _Floats, output: _Output
 ) -> Any: ...

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from nbfast import _checks
-from nbfast._classifier import Classifier
+from nbfast._classifiers.base import Classifier
+from nbfast._classifiers.table import TableClassifier
 from nbfast._input.tables import Name
 from nbfast._input.targets import Targets
-from nbfast._table.classifier import NUMERIC, TableClassifier
+from nbfast._terms.density import DensityTerm
+from nbfast._terms.numeric import NumericTerm
 
 try:
     from matplotlib import pyplot
@@ -28,12 +30,12 @@ def decision_regions(model: TableClassifier, column: Name, *, ax: Axes | None = 
     """
     if not isinstance(model, TableClassifier):
         raise TypeError(f"decision_regions needs a TableClassifier, not a {type(model).__name__}")
-    alone = model._one_column(column, NUMERIC)
-    distribution = alone.distribution()
+    alone = model._one_column(column, NumericTerm)
+    distribution = alone.distributions()
     low, high = distribution.span()
     points, step = np.linspace(low, high, 500, retstep=True)
     # A density column's own steps are too fine to read, so its curve is a running mean.
-    reaches = step * (np.arange(1, 13) if alone.kind == "density" else np.array([0.5]))
+    reaches = step * (np.arange(1, 13) if isinstance(alone.term, DensityTerm) else np.array([0.5]))
     shares = sum(distribution.cdf(points + r) - distribution.cdf(points - r) for r in reaches)
     heights = alone.priors * shares / (2 * reaches.sum())
 
@@ -55,12 +57,12 @@ def decision_regions(model: TableClassifier, column: Name, *, ax: Axes | None = 
 
 
 def top_features(
-    model: Classifier, n: int = 10, *, labels: Any = None, ax: Axes | None = None
+    model: Classifier[Any], n: int = 10, *, labels: Any = None, ax: Axes | None = None
 ) -> Axes:
     """Draw a bar for each of the `top_features` of each class, or of those in ``labels``."""
     found = model.top_features(n)
     if labels is not None:
-        classes = model._learned().classes
+        classes = model._model().classes
         wanted = (classes.labels[classes.place(label, "labels")] for label in labels)
         found = {label: found[label] for label in wanted}
     names = [name for features in found.values() for name, _ in features]
@@ -89,7 +91,7 @@ def top_features(
 
 
 def reliability(
-    model: Classifier, X: Any, y: Any, *, bins: int = 15, ax: Axes | None = None
+    model: Classifier[Any], X: Any, y: Any, *, bins: int = 15, ax: Axes | None = None
 ) -> Axes:
     """Draw how often the model is right against its confidence, on rows that it has not learned.
 
@@ -99,7 +101,7 @@ def reliability(
     bins, predictor = _checks.integer("bins", bins, 1, 1000), model._predictor()
     rows = predictor.schema.open(X)
     targets = Targets(rows.length, y, None, predictor.classes)
-    _, guesses, confidences = predictor.ranks(rows, 0).T
+    guesses, confidences, *_ = predictor.classify(rows, 0)
     right = guesses == predictor.truths(targets, len(guesses))[0]
     targets.finish()
     if not len(right):

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbfast import _backend
-from nbfast._input.cells import as_cell, seconds
-from nbfast._input.labels import is_missing
+from nbfast._values.cells import as_cell, seconds
+from nbfast._values.labels import is_missing
 
 if TYPE_CHECKING:
     from nbfast._native import Cells, Documents

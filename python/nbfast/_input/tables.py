@@ -81,12 +81,12 @@ class Table:
 
 
 @contextmanager
-def naming_column(name: Name) -> Iterator[None]:
-    """Say in which column an error about data arose."""
+def naming_column(name: Name | None) -> Iterator[None]:
+    """Say in which column an error about data arose. None is a text model's only one."""
     try:
         yield
     except (TypeError, ValueError) as error:
-        raise type(error)(f"column {name!r}: {error}") from None
+        raise error if name is None else type(error)(f"column {name!r}: {error}") from None
 
 
 def check_name(name: Any) -> Name:

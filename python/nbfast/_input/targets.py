@@ -1,13 +1,16 @@
 """Reads labels and sample weights in step with the batches of X."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nbfast._input.columns import Column, column
-from nbfast._input.labels import Classes, Label, as_label, check_same_kind, too_many_classes
 from nbfast._limits import MAX_CLASSES, MAX_COUNT
+from nbfast._values.labels import Classes, Label, as_label, check_same_kind, too_many_classes
+
+if TYPE_CHECKING:
+    from nbfast._native import _Labels
 
 
 class Targets:
@@ -34,8 +37,8 @@ class Targets:
             None if sample_weight is None else _open(sample_weight, "sample_weight", length)
         )
 
-    def read(self, rows: int) -> tuple[NDArray[np.uint32], list[int], NDArray[np.float64] | None]:
-        """The next rows: codes, the place in `classes` of each code, and weights."""
+    def read(self, rows: int) -> "_Labels":
+        """The next rows: codes, the class of each code, the number of classes, and any weights."""
         first_row = self._labels.position
         codes, distinct = self._labels.factorize(rows)
         if len(codes) < rows:
@@ -50,7 +53,8 @@ class Targets:
             labels = self._check(distinct, codes, first_row)
             self.classes = self.classes.including(labels)
             places = [self.classes.places[label] for label in labels]
-        return codes, places, None if self._weights is None else _read_weights(self._weights, rows)
+        weights = None if self._weights is None else _read_weights(self._weights, rows)
+        return codes, places, len(self.classes.labels), weights
 
     def finish(self) -> None:
         """Check that nothing is left, now that X has ended."""

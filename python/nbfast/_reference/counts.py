@@ -10,14 +10,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nbfast._reference import text
-from nbfast._reference.left_out import NOT_COUNTED, Corpus, left_out
-from nbfast._reference.scorer import ONE, Scorer
-from nbfast._text.normalize import encode
-from nbfast._text.options import AnalyzerOptions
+from nbfast._reference.features import Analyzer, Corpus, feature_values
+from nbfast._reference.left_out import NOT_COUNTED, left_out
+from nbfast._reference.likelihood import ONE, Likelihood, count_frequencies
+from nbfast._reference.scorer import FrozenTerm
+from nbfast._values.normalize import encode
 
 if TYPE_CHECKING:
-    from nbfast._native import _Pruning, _Recipe
+    from nbfast._native import _BayesOptions, _Labels, _Pruning
+
+#: The features of a row, its class and its weight.
+Example = tuple[list[str], int, float]
 
 
 class Tallies(NamedTuple):
@@ -28,85 +31,76 @@ class Tallies(NamedTuple):
     weights: Counter[int]
 
 
-class Analyzer:
-    def __init__(self, options: AnalyzerOptions) -> None:
-        self.options = options
-
-    def features(self, document: str | bytes) -> list[str]:
-        return text.features(document, self.options)
-
-    def counted(self, document: str | bytes) -> list[str]:
-        """The features, or their buckets."""
-        features, buckets = self.features(document), self.options.n_features
-        return [text.bucket(feature, buckets) for feature in features] if buckets else features
-
-    def corpus(self, documents: list[str | bytes], n_jobs: int | None) -> Corpus:
-        return Corpus(map(self.counted, documents))
-
-    def values(self, bag: Mapping[str, int], idf: Mapping[str, float] | None) -> dict[str, float]:
-        """What each feature is worth in a document."""
-        if self.options.weighting == "count":
-            return dict(bag)
-        if idf is None:
-            return dict.fromkeys(bag, 1)
-        sublinear = self.options.sublinear_tf
-        values = {
-            feature: (1 + math.log(n) if sublinear else n) * idf[feature]
-            for feature, n in bag.items()
-            if feature in idf
-        }
-        *_, squares = accumulate((value * value for value in values.values()), initial=0.0)
-        return {feature: value * (1 / math.sqrt(squares)) for feature, value in values.items()}
-
-    def count(
-        self,
-        documents: list[str | bytes] | Corpus,
-        codes: NDArray[np.uint32],
-        places: list[int],
-        class_count: int,
-        weights: NDArray[np.float64] | None,
-        idf: Mapping[str, float] | None,
-        n_jobs: int | None,
-    ) -> "Counts":
-        tallies = Tallies(Counter(), Counter(), Counter(), Counter(), Counter())
-        corpus = documents if isinstance(documents, Corpus) else map(self.counted, documents)
-        for row, features in enumerate(corpus):
-            label, bag = places[codes[row]], Counter(features)
-            weight = 1.0 if weights is None else float(weights[row])
-            unit = int(weight * ONE)
-            tallies.documents[label] += 1
-            tallies.weights[label] += unit
-            tallies.occurrences.update(bag)
-            if self.options.frequencies:
-                tallies.frequencies.update(bag.keys())
-            for feature, value in self.values(bag, idf).items():
-                count = value * unit if idf is None else value * weight * ONE
-                tallies.cells[feature, label] += int(count)
-        return Counts(tallies, class_count)
+def examples(rows: list[Any], labels: "_Labels") -> list[tuple[Any, int, float]]:
+    """Each row with its class and weight."""
+    codes, places, _, weights = labels
+    given = [1.0] * len(codes) if weights is None else weights.tolist()
+    return list(zip(rows, (places[code] for code in codes), given, strict=True))
 
 
-class Counts:
+def count_texts(
+    texts: list[Any],
+    analyzer: Analyzer,
+    idf: Mapping[str, float] | None,
+    labels: "_Labels",
+    n_jobs: int | None,
+) -> "RunningCounts":
+    options = analyzer.options
+    corpus = texts if isinstance(texts, Corpus) else analyzer.corpus(texts, n_jobs)
+    return count_features(
+        examples(corpus, labels),
+        labels[2],
+        options.weighting,
+        options.sublinear_tf,
+        options.frequencies,
+        idf,
+    )
+
+
+def count_features(
+    rows: list[Example],
+    class_count: int,
+    weighting: str = "count",
+    sublinear: bool = False,
+    frequencies: bool = False,
+    idf: Mapping[str, float] | None = None,
+) -> "RunningCounts":
+    tallies = Tallies(Counter(), Counter(), Counter(), Counter(), Counter())
+    for features, label, weight in rows:
+        bag, unit = Counter(features), int(weight * ONE)
+        tallies.documents[label] += 1
+        tallies.weights[label] += unit
+        tallies.occurrences.update(bag)
+        tallies.frequencies.update(bag.keys() if frequencies else ())
+        for feature, value in feature_values(bag, weighting, sublinear, idf).items():
+            tallies.cells[feature, label] += int(
+                value * unit if idf is None else value * weight * ONE
+            )
+    return RunningCounts(tallies, class_count)
+
+
+class RunningCounts:
     """A change replaces `tallies`, which copies and scorers may share, and never alters it."""
 
     def __init__(self, tallies: Tallies, class_count: int) -> None:
         tallies = Tallies._make(+tally for tally in tallies)  # drops the zeros
-        masses: Counter[int] = Counter()
+        totals: Counter[int] = Counter()
         for (_, label), count in tallies.cells.items():
-            masses[label] += count
-        if max([*masses.values(), *tallies.weights.values(), 0]) >= 2**64 * ONE or (
+            totals[label] += count
+        if max([*totals.values(), *tallies.weights.values(), 0]) >= 2**64 * ONE or (
             max([*tallies.documents.values(), tallies.occurrences.total()]) >= 2**64
         ):
             raise ValueError("a count would pass the limit of 2**64; scale sample_weight down")
         self.tallies, self.class_count = tallies, class_count
 
-    def copy(self) -> "Counts":
-        return Counts(self.tallies, self.class_count)
+    def copy(self) -> "RunningCounts":
+        return RunningCounts(self.tallies, self.class_count)
 
-    def add(self, other: "Counts") -> None:
+    def add(self, other: "RunningCounts") -> None:
         total = Tallies._make(map(operator.add, self.tallies, other.tallies))
-        self.tallies = Counts(total, self.class_count).tallies
+        self.tallies = RunningCounts(total, self.class_count).tallies
 
-    def subtract(self, other: "Counts") -> None:
+    def subtract(self, other: "RunningCounts") -> None:
         rest = Tallies._make(map(operator.sub, self.tallies, other.tallies))
         classes_with = Counter(feature for feature, _ in rest.cells)
         frequencies = rest.frequencies if self.tallies.frequencies else rest.occurrences
@@ -122,11 +116,13 @@ class Counts:
     def shrink_to_fit(self) -> None:
         """Counters keep no spare room."""
 
-    def with_classes(self, places: list[Any], class_count: int) -> "Counts":
+    def with_classes(self, places: list[Any], class_count: int) -> "RunningCounts":
         cells, occurrences, frequencies, *by_class = self.tallies
         cells = Counter({(feature, places[c]): n for (feature, c), n in cells.items()})
         documents, weights = (Counter({places[c]: n for c, n in old.items()}) for old in by_class)
-        return Counts(Tallies(cells, occurrences, frequencies, documents, weights), class_count)
+        return RunningCounts(
+            Tallies(cells, occurrences, frequencies, documents, weights), class_count
+        )
 
     def class_documents(self) -> list[int]:
         return [self.tallies.documents[label] for label in range(self.class_count)]
@@ -151,18 +147,17 @@ class Counts:
             for feature in self.features(pruning)
         }
 
-    def scorer(
-        self, analyzer: Analyzer, recipe: "_Recipe", priors: list[float] | None, n_jobs: int | None
-    ) -> Scorer:
-        variant, alpha, pruning, scales = recipe
+    def text_term(self, analyzer: Analyzer | None, options: "_BayesOptions") -> FrozenTerm:
+        pruning, (cells, *_, weights) = options[4], self.tallies
         vocabulary = set(self.features(pruning))
-        idf = self.idf(pruning) if analyzer.options.weighting == "tfidf" else None
-        cells, weights = self.tallies.cells, self.tallies.weights
-        tallies = Scorer.tally(cells, vocabulary, self.class_count)
-        scales = scales or [1.0] * self.class_count
-        return Scorer(
-            analyzer, idf, vocabulary, cells, tallies, weights, scales, variant, alpha, priors
+        idf = self.idf(pruning) if options[1] == "tfidf" else None
+        frequencies = count_frequencies(cells, vocabulary, self.class_count)
+        return FrozenTerm.of_features(
+            Likelihood(options, idf, vocabulary, cells, frequencies, weights), analyzer
         )
+
+    def category_term(self, options: "_BayesOptions") -> FrozenTerm:
+        return self.text_term(None, options)
 
     left_out = left_out
 
@@ -189,7 +184,7 @@ class Counts:
         }
 
     @staticmethod
-    def from_arrays(arrays: Mapping[str, NDArray[Any]], frequencies: bool) -> "Counts":
+    def from_arrays(arrays: Mapping[str, NDArray[Any]], frequencies: bool) -> "RunningCounts":
         lists = {name: array.tolist() for name, array in arrays.items()}
         data, edges = arrays["feature_bytes"].tobytes(), accumulate([0, *lists["feature_lengths"]])
         features = [data[a:b].decode(errors="surrogatepass") for a, b in pairwise(edges)]
@@ -212,4 +207,4 @@ class Counts:
             documents=tally(classes, lists["class_documents"]),
             weights=tally(classes, counts("class")),
         )
-        return Counts(tallies, len(classes))
+        return RunningCounts(tallies, len(classes))

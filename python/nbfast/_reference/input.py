@@ -9,13 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nbfast._input.cells import as_cell
-from nbfast._text.normalize import as_str, encode
+from nbfast._values.cells import as_cell
+from nbfast._values.normalize import as_str, encode
 
 MAX_DOCUMENT_LENGTH = 2**30
 
 
-class Documents(list[str | bytes]):
+class _Column(list[Any]):
+    def values(self, rows: list[int]) -> list[Any]:
+        return [self[row] for row in rows]
+
+
+class Documents(_Column):
     def __init__(
         self, items: list[Any], first_row: int, check_missing: Callable[[object, int], None]
     ) -> None:
@@ -31,7 +36,7 @@ class Documents(list[str | bytes]):
             self.append(item)
 
 
-class Cells(list[Any]):
+class Cells(_Column):
     """Texts, finite numbers, and None for the rest."""
 
     def __init__(self, values: Any, first_row: int, convert: Callable[[Any, int], Any]) -> None:
@@ -39,26 +44,20 @@ class Cells(list[Any]):
             cell = convert(value, row)
             self.append(None if isinstance(cell, float) and not math.isfinite(cell) else cell)
 
-    def values(self, rows: list[int]) -> list[Any]:
-        return [self[row] for row in rows]
-
-    def categories(self) -> list[bytes | None]:
-        return [None if cell is None else category(cell) for cell in self]
-
     def find(self, text: bool) -> int | None:
         cells = ((row, cell) for row, cell in enumerate(self) if cell is not None)
         return next((row for row, cell in cells if isinstance(cell, str | bytes) == text), None)
 
 
-def category(value: Any) -> bytes:
+def category(value: Any) -> str:
     """The feature that a cell is counted as."""
     if isinstance(value, bytes) and encode(as_str(value)) != value:
-        return b"\0x" + value.hex().encode()
+        return f"\0x{value.hex()}"
     if isinstance(value, str | bytes):
-        return encode(as_str(value))
+        return as_str(value)
     if value == int(value) and abs(value) < 2**127:
-        return b"%d" % value
-    return b"\0" + struct.pack(">d", value).hex().encode()
+        return str(int(value))
+    return "\0" + struct.pack(">d", value).hex()
 
 
 def join_tokens(tokens: list[Any]) -> bytes | None:

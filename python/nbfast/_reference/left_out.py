@@ -2,53 +2,42 @@
 
 from collections import Counter
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from math import fsum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbfast._reference.scorer import ONE, Scorer
-
-if TYPE_CHECKING:
-    from nbfast._reference.counts import Analyzer, Counts
+from nbfast._reference.features import Corpus, feature_values
+from nbfast._reference.likelihood import ONE, Likelihood, count_frequencies
 
 NOT_COUNTED = "the model has not learned these rows, with these labels and weights"
 
 
-class Corpus(list[list[str]]):
-    def fingerprints(self, n_jobs: int | None) -> NDArray[np.int64]:
-        return np.array([hash(tuple(sorted(features))) for features in self], np.int64)
-
-    def unigrams(self) -> "Corpus":
-        return Corpus(features[: (len(features) + 1) // 2] for features in self)
-
-
-def _less(whole: int, part: float) -> int:
-    """Weights that were summed as floats may leave some dust."""
-    rest, dust = whole - int(part * ONE), 1e-9 * whole + 18
-    if rest < -dust:
+def _without(whole: int, part: float) -> int:
+    """Weights that were summed as floats may leave a little behind, which counts as zero."""
+    rest, tolerance = whole - int(part * ONE), 1e-9 * whole + 18
+    if rest < -tolerance:
         raise ValueError(NOT_COUNTED)
-    return rest if rest >= dust else 0
+    return rest if rest >= tolerance else 0
 
 
 def left_out(
-    counts: "Counts",
-    analyzer: "Analyzer",
-    recipe: Any,
+    counts: Any,
+    options: Any,
     alphas: list[float],
     corpus: Corpus,
     learned: tuple[NDArray[Any], ...],
     n_jobs: int | None,
-) -> NDArray[np.float64]:
-    variant, _, pruning, scales = recipe
-    scales = scales or [1.0] * counts.class_count
+) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
+    """A method of `RunningCounts`."""
+    variant, weighting, sublinear, _, pruning, scales = options
     cells, occurrences, frequencies, _, weights = counts.tallies
     vocabulary = set(counts.features(pruning))
-    idf = counts.idf(pruning) if analyzer.options.weighting == "tfidf" else None
+    idf = counts.idf(pruning) if weighting == "tfidf" else None
     least = pruning[0][0] if pruning and pruning[0] else None
-    # By class, how many features have each count.
-    all_tallies = Scorer.tally(cells, vocabulary, counts.class_count)
-    out = []
+    all_tallies = count_frequencies(cells, vocabulary, counts.class_count)
+    scores, sizes = [], []
     for row, group in groupby(zip(*(a.tolist() for a in learned), strict=True), lambda e: e[0]):
         bag, entries = Counter(corpus[row]), list(group)
         copies = sum(copies for _, _, copies, _ in entries)
@@ -58,10 +47,10 @@ def left_out(
         own = Counter({(f, c): cells[f, c] for f in bag for c in range(counts.class_count)})
         rest, tallies = weights.copy(), all_tallies.copy()
         for _, c, _, weight in entries:
-            rest[c], tallies[c] = _less(rest[c], weight), tallies[c].copy()
-            for feature, value in analyzer.values(bag, idf).items():
+            rest[c], tallies[c] = _without(rest[c], weight), tallies[c].copy()
+            for feature, value in feature_values(bag, weighting, sublinear, idf).items():
                 tallies[c][own[feature, c]] -= 1
-                own[feature, c] = _less(own[feature, c], weight * value)
+                own[feature, c] = _without(own[feature, c], weight * value)
                 tallies[c][own[feature, c]] += 1
         known = {
             feature: n
@@ -70,9 +59,10 @@ def left_out(
             and any(own[feature, c] for c in range(counts.class_count))
             and (least is None or frequencies[feature] - copies >= least)
         }
-        scores = [float(sum(known.values()))]
+        sizes.append(sum(known.values()))
         for alpha in alphas:
-            scorer = Scorer(analyzer, idf, vocabulary, own, tallies, rest, scales, variant, alpha)
-            scores += scorer.joint_of(known)
-        out.append(scores)
-    return np.array(out).reshape(-1, 1 + len(alphas) * counts.class_count)
+            smoothed = variant, weighting, sublinear, alpha, pruning, scales
+            model = Likelihood(smoothed, idf, vocabulary, own, tallies, rest)
+            parts = ([x * w for w in model.weights(f)] for f, x in model.values(known).items())
+            scores.append(list(map(fsum, zip(model.constant, *parts, strict=True))))
+    return np.reshape(scores, (-1, len(alphas), counts.class_count)), np.array(sizes, np.uint32)

@@ -1,170 +1,142 @@
-"""Naive Bayes, as in the textbook."""
+"""A sum of terms, and what is derived from it. Nothing here knows how weights were learned."""
 
 import math
-from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from copy import copy
+from collections.abc import Callable, Iterator, Mapping
 from math import fsum, log
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbfast._tuning.temperature import Temperature
+from nbfast._reference.features import Analyzer
+from nbfast._reference.input import Documents, category
 
-if TYPE_CHECKING:
-    from nbfast._reference.counts import Analyzer
-
-#: A count of one, in the units that counts are kept in.
-ONE = 2**64
+Floats = NDArray[np.float64]
 
 
-def log_priors(priors: list[float]) -> list[float]:
-    total = fsum(priors)
-    return [log(prior / total) if prior > 0 else -math.inf for prior in priors]
+class FeatureWeights(Protocol):
+    """``score[c] = constant[c] + sum(value[f] * weights(f)[c])``, over the features in use."""
+
+    constant: list[float]
+    vocabulary: set[str]
+
+    def values(self, bag: Mapping[str, int]) -> dict[str, float]: ...
+    def weights(self, feature: str) -> list[float]: ...
 
 
-class Row(NamedTuple):
-    joint: list[float]
-    #: The number of its known features and cells, and their share.
-    known: float
+class Scored(NamedTuple):
+    """What a term makes of one cell."""
+
+    constant: list[float]
+    #: Each time that a known feature comes: its name, and what it adds to each class.
+    parts: list[tuple[str, list[float]]]
     coverage: float
 
 
-class Decider(ABC):
-    """Derives each kind of result from the joint log-probabilities."""
-
-    _calibration: tuple[Temperature, list[float]] | None = None
-
-    @abstractmethod
-    def _rows(self, batch: Any) -> Iterable[Row]: ...
-
-    def calibrated(self, temperature: Temperature, shift: list[float]) -> Self:
-        other = copy(self)
-        other._calibration = temperature, shift
-        return other
-
-    def _joint(self, row: Row) -> list[float]:
-        if self._calibration is None:
-            return row.joint
-        temperature, shift = self._calibration
-        joint = np.array(row.joint) / temperature.of(np.array([row.joint]), np.array([row.known]))
-        return list((joint + (shift or 0)).tolist())
-
-    def _log_probabilities(self, row: Row) -> list[float]:
-        top = max(scores := self._joint(row))
-        log_total = log(fsum(math.exp(score - top) for score in scores))
-        return [score - top - log_total for score in scores]
-
-    def predict(self, batch: Any) -> NDArray[np.uint32]:
-        joints = map(self._joint, self._rows(batch))
-        return np.array([joint.index(max(joint)) for joint in joints], np.uint32)
-
-    def score(self, batch: Any, output: str, out: NDArray[np.float64]) -> None:
-        for at, row in enumerate(self._rows(batch)):
-            scores = self._joint(row) if output == "joint" else self._log_probabilities(row)
-            out[at] = list(map(math.exp, scores)) if output == "probability" else scores
-
-    def rank(self, batch: Any, out: NDArray[np.float64]) -> None:
-        for at, row in enumerate(self._rows(batch)):
-            joint, logs = self._joint(row), self._log_probabilities(row)
-            best = sorted(range(len(joint)), key=lambda c: -joint[c])[: out.shape[1] // 2]
-            out[at] = [row.coverage, *(part for c in best for part in (c, math.exp(logs[c])))]
-
-
-class Scorer(Decider):
-    def __init__(
-        self,
-        analyzer: "Analyzer",
-        idf: Mapping[str, float] | None,
-        vocabulary: set[str],
-        cells: Counter[tuple[str, int]],
-        tallies: list[Counter[int]],
-        weights: Counter[int],
-        scales: list[float],
-        variant: str,
-        alpha: float,
-        priors: list[float] | None = None,
-    ) -> None:
-        self._analyzer, self._idf, self._vocabulary = analyzer, idf, vocabulary
-        self._cells, self._weights, self._scales = cells, weights, scales
-        self._variant, self._alpha, self._size = variant, alpha, len(vocabulary)
-        self._classes = range(len(scales))
-        self._masses = [
-            scale * (sum(count * features for count, features in tally.items()) / ONE)
-            for scale, tally in zip(scales, tallies, strict=True)
-        ]
-        self._mass = fsum(self._masses)
-
-        #: The joint scores of a document with no features.
-        self._empty = [0.0] * len(scales) if priors is None else log_priors(priors)
-        if variant == "bernoulli":
-            for c, tally in enumerate(tallies):
-                self._empty[c] += fsum(n * self._log_absent(count, c) for count, n in tally.items())
+class FrozenTerm:
+    def __init__(self, score: Callable[[Any], Scored]) -> None:
+        self.score = score
 
     @staticmethod
-    def tally(
-        cells: Counter[tuple[str, int]], vocabulary: set[str], class_count: int
-    ) -> list[Counter[int]]:
-        """By class, how many features have each count."""
-        tallies = [Counter({0: len(vocabulary)}) for _ in range(class_count)]
-        for (feature, c), count in cells.items():
-            if feature in vocabulary:
-                tallies[c][count] += 1
-                tallies[c][0] -= 1
-        return tallies
+    def of_features(weights: FeatureWeights, analyzer: Analyzer | None) -> "FrozenTerm":
+        """For text or, with no analyzer, for a category."""
 
-    def _count(self, feature: str, c: int) -> float:
-        return self._scales[c] * (self._cells[feature, c] / ONE)
+        def score(cell: Any) -> Scored:
+            names = analyzer.features(cell) if analyzer else [category(cell)]
+            features = analyzer.counted(cell) if analyzer else names
+            bag = Counter(feature for feature in features if feature in weights.vocabulary)
+            values = weights.values(bag).items()
+            rows = {f: [weight * x / bag[f] for weight in weights.weights(f)] for f, x in values}
+            parts = [(name, rows[f]) for name, f in zip(names, features, strict=True) if f in rows]
+            return Scored(weights.constant, parts, len(parts) / max(len(features), 1))
 
-    def _log_share(self, count: int, c: int) -> float:
-        """The smoothed share that ``count`` is of the documents of a class."""
-        part, whole = (self._scales[c] * (n / ONE) for n in (count, self._weights[c]))
-        return log((part + self._alpha) / (whole + 2 * self._alpha))
+        return FrozenTerm(score)
 
-    def _log_absent(self, count: int, c: int) -> float:
-        return self._log_share(max(self._weights[c] - count, 0), c)
+    @staticmethod
+    def gaussian(means: Floats, deviations: Floats) -> "FrozenTerm":
+        def score(cell: Any) -> Scored:
+            with np.errstate(over="ignore"):
+                squares = np.minimum(((float(cell) - means) / deviations) ** 2, 1e250)
+            logs = -np.log(deviations * math.sqrt(math.tau)) - squares / 2
+            return Scored([0.0] * len(means), [(category(cell), logs.tolist())], 1)
 
-    def _feature_weights(self, feature: str) -> list[float]:
-        """What one occurrence of a feature adds to the score of each class."""
-        alpha, smoothing = self._alpha, self._alpha * self._size
-        if self._variant == "bernoulli":  # it is present rather than absent
-            cells = [self._cells[feature, c] for c in self._classes]
-            return [self._log_share(n, c) - self._log_absent(n, c) for c, n in enumerate(cells)]
-        counts = [self._count(feature, c) for c in self._classes]
-        pairs = zip(counts, self._masses, strict=True)
-        if self._variant == "multinomial":
-            return [log((n + alpha) / (mass + smoothing)) for n, mass in pairs]
-        total = fsum(counts)
-        return [-log((total - n + alpha) / (self._mass - mass + smoothing)) for n, mass in pairs]
+        return FrozenTerm(score)
 
-    def _known(self, bag: Mapping[str, int]) -> dict[str, int]:
-        return {feature: n for feature, n in bag.items() if feature in self._vocabulary}
+    @staticmethod
+    def steps(edges: Floats, weights: Floats) -> "FrozenTerm":
+        starts, rows, zeros = edges.tolist(), weights.tolist(), [0.0] * weights.shape[1]
+        return FrozenTerm(
+            lambda x: Scored(zeros, [(category(x), rows[bisect_right(starts, float(x))])], 1)
+        )
 
-    def joint_of(self, known: Mapping[str, int]) -> list[float]:
-        values = self._analyzer.values(known, self._idf)
-        rows = [[x * w for w in self._feature_weights(f)] for f, x in values.items()]
-        return [fsum(terms) for terms in zip(self._empty, *rows, strict=True)]
 
-    def row_of(self, features: list[str]) -> Row:
-        known = self._known(Counter(features))
-        count = sum(known.values())
-        return Row(self.joint_of(known), count, count / max(len(features), 1))
+def temperature_terms(known: Any, margins: Any, knee: float) -> Floats:
+    logs = np.log(np.maximum(known, 1)), np.log1p(np.minimum(margins, 1e6) / knee)
+    return np.column_stack([np.ones_like(logs[0]), *logs])
 
-    def row(self, document: str | bytes) -> Row:
-        return self.row_of(self._analyzer.counted(document))
 
-    def _rows(self, batch: list[str | bytes]) -> Iterable[Row]:
-        return map(self.row, batch)
+class _Row(NamedTuple):
+    scores: list[float]
+    inverse_temperature: float
+    coverage: float
+    #: For each term. None for a missing cell.
+    terms: list[Scored | None]
 
-    def contributions(self, text: str | bytes, first: int, second: int) -> list[float | None]:
-        features = self._analyzer.counted(text)
-        known, shares = self._known(Counter(features)), {}
-        for feature, value in self._analyzer.values(known, self._idf).items():
-            weights = self._feature_weights(feature)
-            shares[feature] = (weights[first] - weights[second]) * value / known[feature]
-        return list(map(shares.get, features))
+    def log_probabilities(self) -> list[float]:
+        top = max(self.scores)
+        log_total = log(fsum(math.exp(score - top) for score in self.scores))
+        return [score - top - log_total for score in self.scores]
+
+
+class Scorer:
+    def __init__(self, terms: list[FrozenTerm], bias: list[float], calibration: Any) -> None:
+        self._terms, self._bias, self._calibration = terms, bias, calibration
+
+    def _rows(self, batch: Any) -> Iterator[_Row]:
+        return map(self._row, *([batch] if isinstance(batch, Documents) else batch))
+
+    def _row(self, *cells: Any) -> _Row:
+        pairs = zip(self._terms, cells, strict=True)
+        terms = [None if cell is None else term.score(cell) for term, cell in pairs]
+        parts = [weights for term in terms if term for _, weights in term.parts]
+        constants = (term.constant for term in terms if term)
+        scores, factor = list(map(fsum, zip(self._bias, *constants, *parts, strict=True))), 1.0
+        if self._calibration:
+            (scale, known_power, margin_power, knee, blank), shift = self._calibration
+            factor = 1 / blank
+            if parts and len(scores) > 1:
+                second, first = sorted(scores)[-2:]
+                (logs,) = temperature_terms(len(parts), first - second, knee)
+                factor = math.exp(-logs @ [log(scale), known_power, margin_power])
+            scores = (np.multiply(scores, factor) + (shift or 0)).tolist()
+        return _Row(
+            scores, factor, sum(term.coverage for term in terms if term) / len(cells), terms
+        )
+
+    def predict(self, batch: Any, n_jobs: int | None) -> NDArray[np.uint32]:
+        return np.array([np.argmax(row.scores) for row in self._rows(batch)], np.uint32)
 
     def predict_one(self, text: str | bytes) -> int:
-        return int(self.predict([text])[0])
+        return int(np.argmax(self._row(text).scores))
+
+    def score(self, batch: Any, output: str, out: Floats, n_jobs: int | None) -> None:
+        for at, row in enumerate(self._rows(batch)):
+            scores = row.scores if output == "joint" else row.log_probabilities()
+            out[at] = list(map(math.exp, scores)) if output == "probability" else scores
+
+    def classify(self, batch: Any, count: int, n_jobs: int | None) -> tuple[NDArray[Any], ...]:
+        rows = list(self._rows(batch))
+        classes = np.argsort([np.negative(row.scores) for row in rows], kind="stable")[:, :count]
+        logs = np.take_along_axis(np.array([row.log_probabilities() for row in rows]), classes, 1)
+        return np.array([row.coverage for row in rows]), classes.astype(np.uint32), np.exp(logs)
+
+    def contributions(self, batch: Any, classes: tuple[int, int]) -> list[list[tuple[str, float]]]:
+        (first, second), row = classes, next(self._rows(batch))
+        return [
+            [(name, (w[first] - w[second]) * row.inverse_temperature) for name, w in term.parts]
+            if term
+            else []
+            for term in row.terms
+        ]

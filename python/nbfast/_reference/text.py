@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from unicodedata import category
 
-from nbfast._text.normalize import as_str, encode, normalize
-from nbfast._text.options import AnalyzerOptions
+from nbfast._values.normalize import as_str, encode, normalize
+from nbfast._values.text_options import AnalyzerOptions
 
 #: Scripts written without spaces, by the size of their windows.
 _UNSPACED = {

@@ -1,1 +1,1 @@
-"""The model file."""
+"""Flat arrays in a file that appears whole or not at all."""

@@ -1,4 +1,4 @@
-"""The ``nbfast`` command. It reads and writes files, and leaves the rest to the public API."""
+"""The ``nbfast`` command. It reads and writes files, and leaves the rest to the library."""
 
 import os
 import signal

@@ -15,6 +15,7 @@ from click import UsageError
 
 from nbfast import TableClassifier, TextClassifier, load
 from nbfast._saving.files import replace_file
+from nbfast._terms.schema import KINDS
 from nbfast.cli import _options
 from nbfast.cli._formats import WRITTEN, format_of
 from nbfast.cli._messages import counted, say
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from nbfast.cli._source import Source
 
 _SHARE = click.FloatRange(0, 1)
-_KINDS = ("gaussian", "density", "categorical", "text", "ignore")
 _model = click.argument("path", metavar="MODEL", type=FILE)
 _label = click.option("--label", metavar="COLUMN", help="The column of labels.")
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
@@ -78,7 +78,7 @@ def _print(found: dict[str, Any], as_json: bool, report: Callable[[Any], str]) -
 @_label
 @_options.reading
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="A column not to learn from.")
-@click.option("--column", multiple=True, metavar="NAME=KIND", help=f"One of {', '.join(_KINDS)}.")
+@click.option("--column", multiple=True, metavar="NAME=KIND", help=f"One of {', '.join(KINDS)}.")
 @click.option("--tune", is_flag=True, help="Choose the options that are not given.")
 @click.option("--update", type=FILE, metavar="MODEL", help="Go on learning; in place unless -o.")
 @_options.library
@@ -109,7 +109,7 @@ def train(
     options = {name: value for name, value in arguments.items() if value is not None}
     columns = dict.fromkeys(ignore, "ignore")
     for name, _, kind in (pair.rpartition("=") for pair in column):
-        columns[name] = click.Choice(_KINDS)(kind)
+        columns[name] = click.Choice(KINDS)(kind)
 
     earlier = _load(update, text, None) if update else None
     if earlier:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nbfast import TableClassifier, TextClassifier
+from nbfast._terms.kinds import spell_dates
 from nbfast.cli._batch import Batch, plain
 from nbfast.cli._numbers import Numbers, are_numbers
 from nbfast.cli._source import Source
@@ -18,8 +19,6 @@ Model = TextClassifier | TableClassifier
 _NUMERIC = ("density", "gaussian")
 #: A whole number that is written as a fraction.
 _WHOLE = r"^(-?\d+)\.0+$"
-_DAY = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[ -]\pL{3,9}[ -]\d{2,4}"
-_DATE = rf"^\s*({_DAY})([T ,]+\d\d?:\d\d.*)?\s*$"
 
 
 def used_columns(model: Model, text: str | None) -> dict[Any, str]:
@@ -150,5 +149,4 @@ def _canonical(label: Any) -> str:
 def are_dates(column: Any) -> bool:
     if (column := plain(column)).type != pa.string():
         return False
-    texts = column.filter(pc.not_equal(column, ""))[:1000]
-    return (pc.mean(pc.match_substring_regex(texts, _DATE)).as_py() or 0) > 0.9
+    return spell_dates(column.filter(pc.not_equal(column, ""))[:1000].to_pylist())

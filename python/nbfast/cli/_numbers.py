@@ -7,41 +7,22 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nbfast._terms.kinds import MISSING_WORDS, NUMBER_PATTERNS, THOUSANDS_SPACES, spell_numbers
 from nbfast.cli._batch import Batch
-
-_MISSING = [
-    *("", "?", "-", ".", "na", "n/a", "n.a.", "nan", "<na>", "null", "none", "nil", "\\n"),
-    *("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"),
-]
-_SPACES = "[ '’\u00a0\u202f]"
-
-
-def _pattern(point: str, thousands: str) -> str:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands}]\d{{3}})+|[1-9]\d{{0,2}}({_SPACES}\d{{3}})+)"
-    return rf"(?i)^[-+−]?(({whole}([{point}]\d*)?|[{point}]\d+)(e[-+]?\d+)?|inf|infinity)$"
-
-
-#: By decimal mark.
-_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 def _present(texts: Any) -> Any:
     texts = pc.utf8_trim_whitespace(texts)
-    return pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(_MISSING)), None, texts)
+    return pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING_WORDS)), None, texts)
 
 
 def _fitting(texts: Any) -> dict[str, Any]:
-    return {mark: pc.match_substring_regex(texts, p) for mark, p in _PATTERNS.items()}
+    return {mark: pc.match_substring_regex(texts, p) for mark, p in NUMBER_PATTERNS.items()}
 
 
 def are_numbers(texts: Any) -> bool:
     """Whether a column of text is meant as numbers. A few strays are then errors."""
-    texts = pc.utf8_normalize(_present(texts[:20_000]).drop_null(), "NFKC")
-    numbers = pc.sum(pc.or_(*_fitting(texts).values())).as_py() or 0
-    # Leading zeros, or more digits than a float holds, make a code.
-    if pc.any(pc.match_substring_regex(texts, r"^(0\d+|\d{17,})$")).as_py():
-        return False
-    return 2 * numbers > len(texts) and len(texts) - numbers <= max(2, len(texts) // 20)
+    return spell_numbers(_present(texts[:20_000]).drop_null().to_pylist())
 
 
 class Numbers:
@@ -79,7 +60,7 @@ def _as_floats(texts: Any) -> Any:
 
 def _mark(batch: Batch, columns: Mapping[str, Any]) -> str | None:
     """The mark that most of the numbers which fit only one of them have."""
-    votes = dict.fromkeys(_PATTERNS, 0)
+    votes = dict.fromkeys(NUMBER_PATTERNS, 0)
     for texts in columns.values():
         for mark, fits in _fitting(texts).items():
             votes[mark] += pc.sum(fits).as_py() or 0
@@ -96,7 +77,7 @@ def _mark(batch: Batch, columns: Mapping[str, Any]) -> str | None:
 
 
 def _converted(batch: Batch, name: str, texts: Any, mark: str) -> Any:
-    if pc.any(wrong := pc.invert(pc.match_substring_regex(texts, _PATTERNS[mark]))).as_py():
+    if pc.any(wrong := pc.invert(pc.match_substring_regex(texts, NUMBER_PATTERNS[mark]))).as_py():
         batch.refuse(
             wrong,
             name,
@@ -104,7 +85,7 @@ def _converted(batch: Batch, name: str, texts: Any, mark: str) -> Any:
             f"--column {name}=categorical",
         )
     digits = pc.replace_substring_regex(
-        texts, f"{_SPACES}|[{',' if mark == '.' else '.'}]|^[+]", ""
+        texts, f"{THOUSANDS_SPACES}|[{',' if mark == '.' else '.'}]|^[+]", ""
     )
     return pc.replace_substring(pc.replace_substring(digits, "−", "-"), mark, ".").cast(
         pa.float64()

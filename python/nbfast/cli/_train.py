@@ -10,14 +10,16 @@ import numpy as np
 import pyarrow as pa
 
 from nbfast import TableClassifier, TextClassifier, tune
+from nbfast._bayes.sample import Sample
 from nbfast.cli._batch import Batch, loose, matches
 from nbfast.cli._examples import Examples, Model, are_dates, used_columns
 from nbfast.cli._messages import counted, say
-from nbfast.cli._reservoir import Reservoir
 from nbfast.cli._source import Source
 
 #: About the most rows, and bytes of them, that ``--tune`` tunes on.
 TUNED_ROWS, TUNED_BYTES = 300_000, 20 << 20
+#: The most text that is held to calibrate on, and the most categories that are compared.
+_SAMPLED_TEXT, _COMPARED = 8 << 20, 20_000
 #: An update with fewer rows than this keeps the calibration that the model has.
 _RECALIBRATED_ROWS = 1000
 
@@ -66,38 +68,54 @@ def train(source: Source, plan: Plan, earlier: Model | None, tuned: bool) -> Mod
         first = {name: first[0][name] for name in examples.kinds}, first[1]
         say(f"columns: {_kinds(model, given)}")
 
-    texts = (name for name, kind in examples.kinds.items() if kind == "text")
-    reservoir, seen = Reservoir(next(texts, None)), 0
+    categories = {
+        name: set[Any]() for name, kind in examples.kinds.items() if kind == "categorical"
+    }
+    seen = 0
 
-    def sampled() -> Iterator[tuple[Any, Any]]:
+    def pairs() -> Iterator[tuple[Any, Any]]:
         nonlocal seen
         for rows, labels in chain([first], batches):
-            reservoir.add(rows, labels)
             seen += len(labels)
-            if not (is_new_table and seen == len(labels)):  # those are learned already
-                yield examples.X(rows), labels
+            for name, values in categories.items():
+                values.update(
+                    rows[name].unique().drop_null()[: _COMPARED - len(values)].to_pylist()
+                )
+            yield examples.X(rows), labels
 
     if options.get("weighting") == "tfidf" and not earlier:
-        X, y = map(pa.chunked_array, zip(*sampled(), strict=True))
-        model = tune(X, y, **options) if tuned else model.fit(X, y)
+        X, y = map(pa.chunked_array, zip(*pairs(), strict=True))
+        model = tune(X, y, **options) if tuned else model.fit(X, y).calibrate(X, y)
     elif tuned:
-        model = _tuned(sampled(), options)
+        model = _tuned(pairs(), options)
     else:
-        for X, y in sampled():
-            model.partial_fit(X, y)
-
-    rows, labels, copies = reservoir.sample()
-    if not earlier and not max(np.asarray(model.classify(examples.X(rows))["coverage"])):
-        raise ValueError(f"the texts in {plan.text!r} have no tokens to learn from")
-    if not (earlier and earlier.calibrated_ and seen < _RECALIBRATED_ROWS):
-        model.calibrate(examples.X(rows), labels, copies)
+        sample = _learn(model, pairs(), int(is_new_table))
+        if (
+            not earlier
+            and (text := model._model()).schema.text
+            and not text.totals.feature_count(None)
+        ):
+            raise ValueError(f"the texts in {plan.text!r} have no tokens to learn from")
+        if not (earlier and earlier.calibrated_ and seen < _RECALIBRATED_ROWS):
+            model._calibrate_on(sample)
     names = {"label": plan.label} | ({"text": plan.text} if plan.text else {})
     model.metadata = {**names, **model.metadata}
     _point_out_lookalikes(plan.label, model.classes_)
-    for name in (name for name, kind in examples.kinds.items() if kind == "categorical"):
-        _point_out_lookalikes(name, rows[name].unique().drop_null().to_pylist())
+    for name, values in categories.items():
+        _point_out_lookalikes(name, sorted(values, key=str))
     say(f"learned {counted(seen, 'row')}; the model has {counted(len(model.classes_), 'class')}")
     return model
+
+
+def _learn(model: Model, batches: Iterable[tuple[Any, Any]], learned: int) -> Sample:
+    """Learn all but the first ``learned`` batches, and return a sample of them all."""
+    sample = None
+    for number, (X, y) in enumerate(batches):
+        counted = (model if number < learned else model.partial_fit(X, y))._model()
+        sample = sample or Sample(counted.schema, model._options()[1].n_jobs, _SAMPLED_TEXT)
+        sample.read(X, y, None, counted.classes)
+    assert sample
+    return sample
 
 
 def _settle(examples: Examples, batch: Batch, plan: Plan) -> dict[str, str]:
@@ -152,8 +170,9 @@ def _tuned(batches: Iterable[tuple[Any, Any]], options: dict[str, Any]) -> Model
                 yield batch.filter((random.random(len(batch)) < share) == chosen)
 
         model = tune(*pa.Table.from_batches(part(True)).columns, **options)
-        for batch in part(False):
-            model.partial_fit(*batch.columns)
+        if share < 1:
+            batches = (batch.columns for batch in chain(part(True), part(False)))
+            model._calibrate_on(_learn(model, batches, len(sizes)))
     chosen = (f"{name}={values[0]}" for name, values in model.tuning_.items() if name != "score")
     say(f"chose {', '.join(chosen)}")
     return model

@@ -1,6 +1,7 @@
 """The estimators for counts and for categories."""
 
 from numbers import Real
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,11 +12,11 @@ from nbfast import _backend
 from nbfast.sklearn._estimator import Estimator, Floats, class_sizes, dense, flat, require
 
 if TYPE_CHECKING:
-    from nbfast._native import _Labelled, _Output
+    from nbfast._native import _Labels, _Output
 
 
-#: Few rows make scores that tie but for rounding. Up to this many weights, NumPy is as fast as the
-#: engine at taking logarithms, and rounds as it does for scikit-learn.
+#: Up to this many weights, NumPy takes their logarithms, as fast as the engine would. Small models
+#: have many ties, and only scikit-learn's own rounding breaks them as it does.
 _SMALL = 1 << 16
 
 
@@ -28,7 +29,7 @@ class _Discrete(Estimator):
         require(isinstance(self.alpha, Real) and 1e-10 <= float(self.alpha) <= 1e100)
         return float(self.alpha)
 
-    def _classes(self, labels: "_Labelled", fresh: bool) -> dict[str, Any]:
+    def _classes(self, labels: "_Labels", fresh: bool) -> dict[str, Any]:
         """The fitted attributes that have a value for each class."""
         sizes = class_sizes(labels) + (0 if fresh else vars(self)["class_count_"])
         if self.class_prior is not None:
@@ -40,6 +41,12 @@ class _Discrete(Estimator):
             logs = np.full_like(sizes, -np.log(len(sizes)))
         return {"class_count_": sizes, "class_log_prior_": logs}
 
+    def _with_own_logs(self, learned: dict[str, Any], alpha: float) -> dict[str, Any]:
+        """Adds ``feature_log_prob_`` as scikit-learn's own method derives it."""
+        stand_in = SimpleNamespace(**learned)
+        type(self)._update_feature_log_prob(stand_in, alpha)  # type: ignore[attr-defined]
+        return vars(stand_in)
+
     def _log_priors(self) -> Floats:
         logs = np.asarray(vars(self).get("class_log_prior_"), np.float64)
         return flat(logs, self.classes_.shape)
@@ -50,6 +57,8 @@ class _Counting(_Discrete):
     no second copy that could go stale if the user edits it.
     """
 
+    _variant = "multinomial"
+
     def _read(self, X: Any, threshold: float | None = None) -> Any:
         require(sparse.issparse(X) and X.ndim == 2 and min(X.shape) and X.dtype.kind in "biuf")
         X = X.tocsr()
@@ -58,30 +67,27 @@ class _Counting(_Discrete):
         starts, columns = (np.require(each, np.int32, ("C", "A")) for each in (X.indptr, X.indices))
         return starts, columns, values, X.shape[1], threshold
 
-    def _learned(self, rows: Any, labels: "_Labelled", fresh: bool) -> dict[str, Any]:
+    def _learned(self, rows: Any, labels: "_Labels", fresh: bool) -> dict[str, Any]:
         alpha, learned = self._smoothing(), self._classes(labels, fresh)
         counts = _backend.engine.count_matrix(rows, labels).reshape(labels[2], -1)
         if not fresh:
             counts += vars(self)["feature_count_"]
         learned["feature_count_"] = counts
-        logs = np.log(self._denominators(learned, alpha))
-        require(np.isfinite(logs).all())
-        totals = learned.get("feature_all_")
-        if counts.size <= _SMALL and totals is None:
-            return learned | {"feature_log_prob_": np.log(counts + alpha) - logs[:, None]}
-        table = _backend.engine.log_table(counts.ravel(), totals, alpha, logs.tolist())
+        if self._variant == "complement":
+            learned["feature_all_"] = counts.sum(axis=0)
+        elif counts.size <= _SMALL:
+            return self._with_own_logs(learned, alpha)
+        by_feature = learned.get("feature_all_", np.zeros(0))
+        sums = counts.ravel(), counts.sum(axis=1), by_feature, learned["class_count_"]
+        table = _backend.engine.log_table(self._variant, alpha, sums)
         return learned | {"feature_log_prob_": table.reshape(-1, len(counts)).T}
-
-    def _denominators(self, learned: dict[str, Any], alpha: float) -> Any:
-        counts = learned["feature_count_"]
-        return counts.sum(axis=1) + alpha * counts.shape[1]
 
     def _weights(self) -> Floats:
         shape = len(self.classes_), self.n_features_in_
         return flat(vars(self).get("feature_log_prob_"), shape, "F")
 
     def _score(self, rows: Any, output: "_Output") -> Any:
-        return _backend.engine.score_linear(rows, self._weights(), self._log_priors(), output)
+        return _backend.engine.score_product(rows, self._weights(), self._log_priors(), output)
 
 
 class MultinomialNB(_Counting, naive_bayes.MultinomialNB):
@@ -91,12 +97,9 @@ class MultinomialNB(_Counting, naive_bayes.MultinomialNB):
 class ComplementNB(_Counting, naive_bayes.ComplementNB):
     """`sklearn.naive_bayes.ComplementNB`, on all cores for a sparse matrix."""
 
-    def _denominators(self, learned: dict[str, Any], alpha: float) -> Any:
-        counts = learned["feature_count_"]
-        learned["feature_all_"], masses = counts.sum(axis=0), counts.sum(axis=1)
-        return masses.sum() - masses + alpha * counts.shape[1]
+    _variant = "complement"
 
-    def _learned(self, rows: Any, labels: "_Labelled", fresh: bool) -> dict[str, Any]:
+    def _learned(self, rows: Any, labels: "_Labels", fresh: bool) -> dict[str, Any]:
         learned = super()._learned(rows, labels, fresh)
         if self.norm:
             weights = learned["feature_log_prob_"]
@@ -110,15 +113,14 @@ class ComplementNB(_Counting, naive_bayes.ComplementNB):
 class BernoulliNB(_Counting, naive_bayes.BernoulliNB):
     """`sklearn.naive_bayes.BernoulliNB`, on all cores for a sparse matrix."""
 
+    _variant = "bernoulli"
+
     def _read(self, X: Any, threshold: float | None = None) -> Any:
         if (threshold := self.binarize) is not None:
             require(isinstance(threshold, Real) and float(threshold) >= 0)
             # A narrower type would round the threshold too.
             require(threshold == 0 or getattr(X, "dtype", None) in (np.float64, np.int64))
         return super()._read(X, threshold)
-
-    def _denominators(self, learned: dict[str, Any], alpha: float) -> Any:
-        return learned["class_count_"] + 2 * alpha
 
     def _score(self, rows: Any, output: "_Output") -> Any:
         if (weights := self._weights()).size <= _SMALL:
@@ -127,7 +129,7 @@ class BernoulliNB(_Counting, naive_bayes.BernoulliNB):
             odds, absent = weights - logs.ravel("F"), logs.sum(axis=1)
         else:
             odds, absent = _backend.engine.log_odds(weights, len(self.classes_))
-        return _backend.engine.score_linear(rows, odds, self._log_priors() + absent, output)
+        return _backend.engine.score_product(rows, odds, self._log_priors() + absent, output)
 
 
 class CategoricalNB(_Discrete, naive_bayes.CategoricalNB):
@@ -139,7 +141,7 @@ class CategoricalNB(_Discrete, naive_bayes.CategoricalNB):
                 X = X.astype(np.int64)
         return dense(X, "biu", np.int64)
 
-    def _learned(self, rows: Any, labels: "_Labelled", fresh: bool) -> dict[str, Any]:
+    def _learned(self, rows: Any, labels: "_Labels", fresh: bool) -> dict[str, Any]:
         alpha, engine = self._smoothing(), _backend.engine
         least = np.asarray(0 if self.min_categories is None else self.min_categories)
         require(least.dtype.kind == "i" and least.shape in ((), rows.shape[1:]))
@@ -151,10 +153,11 @@ class CategoricalNB(_Discrete, naive_bayes.CategoricalNB):
         all_counts = [counts.copy() for counts in np.split(table, starts[1:-1], axis=1)]
         for counts, old in zip(all_counts, before, strict=False):
             counts[:, : old.shape[1]] += old
-        smoothed = (counts + alpha for counts in all_counts)
-        logs = [np.log(each) - np.log(each.sum(axis=1, keepdims=True)) for each in smoothed]
-        tables = {"category_count_": all_counts, "feature_log_prob_": logs, "n_categories_": seen}
-        return self._classes(labels, fresh) | tables
+        learned = self._classes(labels, fresh) | {
+            "category_count_": all_counts,
+            "n_categories_": seen,
+        }
+        return self._with_own_logs(learned | {"n_features_in_": len(seen)}, alpha)
 
     def _score(self, rows: Any, output: "_Output") -> Any:
         tables = self.feature_log_prob_
@@ -163,7 +166,7 @@ class CategoricalNB(_Discrete, naive_bayes.CategoricalNB):
         # Or else gathering the tables would be most of the work.
         require((int(starts[-1]) - rows.size // 2) * len(self.classes_) < 20_000)
         weights = flat(np.concatenate(tables, axis=1), (len(self.classes_), starts[-1]), "F")
-        return _backend.engine.score_linear((rows, starts), weights, self._log_priors(), output)
+        return _backend.engine.score_product((rows, starts), weights, self._log_priors(), output)
 
 
 def _starts(sizes: Any) -> Any:

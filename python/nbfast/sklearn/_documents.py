@@ -10,8 +10,8 @@ from nbfast import _backend
 from nbfast._checks import is_integer
 from nbfast._input.columns import BATCH_ROWS, check_missing, column, frame_types
 from nbfast._limits import MAX_NGRAM
-from nbfast._text.normalize import encode
-from nbfast._text.options import AnalyzerOptions
+from nbfast._values.normalize import encode
+from nbfast._values.text_options import AnalyzerOptions
 from nbfast.sklearn._native_path import is_open
 
 if TYPE_CHECKING:

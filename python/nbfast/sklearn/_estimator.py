@@ -14,7 +14,7 @@ from nbfast import _backend
 from nbfast.sklearn._native_path import check_params, is_open
 
 if TYPE_CHECKING:
-    from nbfast._native import _Labelled, _Output
+    from nbfast._native import _Labels, _Output
 
 Floats = NDArray[np.float64]
 
@@ -41,7 +41,7 @@ class Estimator:
         """X as the engine takes it."""
 
     @abstractmethod
-    def _learned(self, rows: Any, labels: "_Labelled", fresh: bool) -> dict[str, Any]:
+    def _learned(self, rows: Any, labels: "_Labels", fresh: bool) -> dict[str, Any]:
         """The fitted attributes after these rows."""
 
     @abstractmethod
@@ -146,7 +146,7 @@ def flat(table: Any, shape: tuple[int, ...], order: Any = "C") -> Floats:
     return table.ravel(order)  # type: ignore[no-any-return]
 
 
-def class_sizes(labels: "_Labelled") -> Floats:
+def class_sizes(labels: "_Labels") -> Floats:
     codes, places, class_count, weights = labels
     sizes = np.zeros(class_count)
     np.add.at(sizes, places, np.bincount(codes, weights, len(places)))

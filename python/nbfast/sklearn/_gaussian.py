@@ -9,18 +9,7 @@ from nbfast import _backend
 from nbfast.sklearn._estimator import Estimator, Floats, dense, flat, require
 
 if TYPE_CHECKING:
-    from nbfast._native import _Labelled, _Output
-
-
-def _pool(parts: Floats) -> Floats:
-    """Along the first axis. The last holds a weight, each mean, and the squares about each."""
-    weights, (means, squares) = parts[..., :1], np.split(parts[..., 1:], 2, axis=-1)
-    total = weights.sum(axis=0)
-    # Means that are all the same must stay exactly that, or a constant would have a variance.
-    anchor = np.take_along_axis(means, weights.argmax(axis=0)[None], axis=0)[0] * (total > 0)
-    mean = anchor + (weights * (means - anchor)).sum(axis=0) / np.where(total > 0, total, 1)
-    spread = (squares + weights * (means - mean) ** 2).sum(axis=0)
-    return np.concatenate([total, mean, spread], axis=-1)
+    from nbfast._native import _Labels, _Output
 
 
 class GaussianNB(Estimator, naive_bayes.GaussianNB):
@@ -29,24 +18,32 @@ class GaussianNB(Estimator, naive_bayes.GaussianNB):
     def _read(self, X: Any) -> Any:
         return dense(X, "iuf", np.float64)
 
-    def _learned(self, rows: Any, labels: "_Labelled", fresh: bool) -> dict[str, Any]:
-        def moments(labels: "_Labelled") -> Floats:
-            parts = _backend.engine.class_moments(rows, labels)
-            require(np.isfinite(parts).all())
-            return _pool(parts.reshape(-1, labels[2], 1 + 2 * rows.shape[1]))
+    def _learned(self, rows: Any, labels: "_Labels", fresh: bool) -> dict[str, Any]:
+        engine = _backend.engine
+
+        def moments(labels: "_Labels") -> Floats:
+            """By class and column: the weight, the mean, and the squares about the mean."""
+            found = engine.class_moments(rows, labels)
+            require(np.isfinite(found).all())
+            return found.reshape(labels[2], -1, 3)
 
         # Or else going over all classes would be most of the work.
         require(len(rows) >= 4 * labels[2] or labels[2] * rows.shape[1] < 2000)
         found = moments(labels)
-        require(((found[:, 0] == 0) | (found[:, 0] > 1e-7)).all())  # it takes less for none
+        # scikit-learn takes a weight below this for none.
+        require(((found[:, 0, 0] == 0) | (found[:, 0, 0] > 1e-7)).all())
         # The floor of the variances follows those of this batch, whatever its weights.
         plain = found if labels[3] is None else moments((*labels[:3], None))
-        epsilon = self.var_smoothing * _pool(plain)[-rows.shape[1] :].max() / len(rows)
+        epsilon = self.var_smoothing * engine.pool_moments(plain)[:, 2].max() / len(rows)
         if not fresh:
             sizes = flat(self.class_count_, self.classes_.shape)[:, None]
-            before = np.hstack([sizes, self.theta_, sizes * (self.var_ - epsilon)])
-            found = _pool(np.array([before, found]))
-        sizes, (means, squares) = found[:, 0].copy(), np.split(found[:, 1:], 2, axis=1)
+            before = np.dstack(
+                np.broadcast_arrays(sizes, self.theta_, sizes * (self.var_ - epsilon))
+            )
+            found = engine.pool_moments(np.array([before, found]).reshape(2, -1, 3)).reshape(
+                found.shape
+            )
+        sizes, means, squares = found[:, 0, 0].copy(), found[..., 1], found[..., 2]
         variances = squares / np.where(sizes > 0, sizes, 1)[:, None] + epsilon
         if not fresh:
             variances[sizes == 0] = self.var_[sizes == 0]

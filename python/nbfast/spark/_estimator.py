@@ -4,18 +4,18 @@ import pickle
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
 import pyarrow as pa
 from pyspark.ml import Estimator
 from pyspark.ml.param.shared import HasWeightCol
 from pyspark.ml.util import DefaultParamsReadable, MLWritable
 from pyspark.sql import functions, types
 
-from nbfast._classifier import Classifier
-from nbfast._learned import Learned
-from nbfast._table.classifier import TableClassifier
-from nbfast._table.schema import ColumnSpec, TableSchema
-from nbfast._text.classifier import TextClassifier
+from nbfast._bayes.model import BayesModel
+from nbfast._classifiers.bayes import BayesClassifier, check_additive
+from nbfast._classifiers.table import TableClassifier
+from nbfast._classifiers.text import TextClassifier
+from nbfast._terms.kinds import counts_rows
+from nbfast._terms.schema import Schema, kind_of
 from nbfast.spark import _tasks
 from nbfast.spark._model import LABEL_TYPES, NaiveBayesModel
 from nbfast.spark._params import OPTIONS, Stage, column
@@ -52,7 +52,7 @@ class NaiveBayes(Estimator, Stage, HasWeightCol, MLWritable, DefaultParamsReadab
     def write(self) -> Writer:
         return Writer(self)
 
-    def _unfitted(self, fields: list[Any]) -> Classifier:
+    def _unfitted(self, fields: list[Any]) -> BayesClassifier:
         """The classifier for columns of these types, with its options checked."""
         options = self._given_options()
         options = {
@@ -60,7 +60,7 @@ class NaiveBayes(Estimator, Stage, HasWeightCol, MLWritable, DefaultParamsReadab
         }
         is_text = len(fields) == 1 and isinstance(fields[0].dataType, types.StringType)
         model = TextClassifier() if is_text and "columns" not in options else TableClassifier()
-        model.set_params(**options)._options()[0].check_additive("training on Spark")
+        check_additive(model.set_params(**options)._options()[0], "training on Spark")
         return model
 
     def _fit(self, dataset: Any) -> NaiveBayesModel:
@@ -79,19 +79,21 @@ class NaiveBayes(Estimator, Stage, HasWeightCol, MLWritable, DefaultParamsReadab
             )
 
         schema, counter = model._options()[0], model
-        if isinstance(schema, TableSchema):
+        if not schema.text:
             schema = _settled(schema, inputs, names)
-            kinds = {name: spec.kind for name, spec in schema.used.items()}
+            kinds = {name: kind_of(terms) for name, terms in schema.used.items()}
             given = {k: v for k, v in (model.get_params()["columns"] or {}).items() if k in kinds}
             names, counter = list(map(str, kinds)), TableClassifier(columns=kinds | given)
         weights = [column(w).cast("double") for w in [self._weight()] if w]
         columns = [*map(column, names), column(label), *weights]
         rows = dataset.select(*(each.alias(f"_{at}") for at, each in enumerate(columns)))
         task = partial(_tasks.count, _tasks.encode(counter), list(names), label)
-        total = _sum(rows.mapInArrow(task, _tasks.PARTS))._learned()
+        total = _sum(rows.mapInArrow(task, _tasks.PARTS))._model()
 
-        schema.finish_fit(total.counts)
-        model._holding(Learned(schema, total.classes, total.counts))._predictor()  # checks options
+        total.finish_fit()
+        model._holding(
+            BayesModel(schema, total.classes, total.counts)
+        )._predictor()  # checks options
         stage = NaiveBayesModel(model, type_name)._resetUid(self.uid)
         return self._copyValues(stage)  # type: ignore[no-any-return]
 
@@ -99,11 +101,11 @@ class NaiveBayes(Estimator, Stage, HasWeightCol, MLWritable, DefaultParamsReadab
         return str(self.getWeightCol() or "") if self.isDefined(self.weightCol) else ""
 
 
-def _settled(schema: TableSchema, inputs: Any, names: list[str]) -> TableSchema:
+def _settled(schema: Schema, inputs: Any, names: list[str]) -> Schema:
     """With kinds for all partitions, from rows that are drawn from all and kept in order."""
     read: list[Any] = []
     for name, field in zip(names, inputs.schema.fields, strict=True):
-        is_ignored = name in schema.given and schema.given[name].kind == "ignore"
+        is_ignored = schema.given.get(name) == ()
         if not is_ignored and not isinstance(field.dataType, types.AtomicType | types.NullType):
             raise TypeError(
                 f"the column {name!r} is of the type {field.dataType.simpleString()}; give nbfast "
@@ -121,15 +123,18 @@ def _settled(schema: TableSchema, inputs: Any, names: list[str]) -> TableSchema:
         first = rows.limit(1000).toArrow()
         for name, values in zip(names, first.columns, strict=False):
             is_whole = pa.types.is_integer(values.type) and not values.null_count
-            if is_whole and name not in schema.given and (np.diff(values) == 1).all():
-                columns = (settled.columns or {}) | {name: ColumnSpec("ignore")}
-                settled = TableSchema(schema.given, columns)
+            if (
+                is_whole
+                and name not in schema.given
+                and counts_rows(values.to_pylist(), len(values))
+            ):
+                settled = Schema({**(settled.columns or {}), name: ()}, schema.given)
     if not settled.used:
         raise ValueError(f"no column is left to learn from, as {names!r} are ignored or count rows")
     return settled
 
 
-def _sum(parts: Any) -> Classifier:
+def _sum(parts: Any) -> BayesClassifier:
     """Add partial models up in a tree. Only the last one comes to the driver."""
     parts = stored = parts.persist()  # to learn their number without counting the rows twice
     try:
@@ -140,7 +145,7 @@ def _sum(parts: Any) -> Classifier:
                 partial(_tasks.merge, False), _tasks.PARTS
             )
         pieces = parts.repartition(1).mapInArrow(partial(_tasks.merge, True), _tasks.PARTS)
-        model: Classifier = pickle.loads(joined(pieces))
+        model: BayesClassifier = pickle.loads(joined(pieces))
         return model
     finally:
         stored.unpersist()

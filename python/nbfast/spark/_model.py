@@ -10,10 +10,10 @@ from pyspark.ml.util import MLReadable, MLWritable
 from pyspark.sql import functions, types
 from pyspark.sql.pandas.types import to_arrow_type
 
-from nbfast._classifier import Classifier
-from nbfast._decision import LiveOptions
+from nbfast._classifiers.base import Classifier
+from nbfast._classifiers.table import TableClassifier
+from nbfast._fitted.options import LiveOptions
 from nbfast._input.tables import Name
-from nbfast._table.classifier import TableClassifier
 from nbfast.spark._params import OPTIONS, Stage, column
 from nbfast.spark._saving import ModelReader, Writer
 from nbfast.spark._tasks import Scoring, encode
@@ -36,14 +36,14 @@ class NaiveBayesModel(Model, Stage, MLWritable, MLReadable):
     `NaiveBayes.fit` and `from_local` make one. An output column named "" is left out.
     """
 
-    def __init__(self, model: Classifier, label_type: str) -> None:
+    def __init__(self, model: Classifier[Any], label_type: str) -> None:
         super().__init__()
         self._model, self._label_type = model, label_type
         self._setDefault(**{k: v for k, v in model.get_params().items() if k in OPTIONS})
 
     @classmethod
     def from_local(
-        cls, model: Classifier, inputCols: list[str] | None = None, **params: Any
+        cls, model: Classifier[Any], inputCols: list[str] | None = None, **params: Any
     ) -> Self:
         """Make a stage of a copy of any fitted classifier.
 
@@ -58,7 +58,7 @@ class NaiveBayesModel(Model, Stage, MLWritable, MLReadable):
         stage.setParams(inputCols=inputCols, **params)._sources()
         return stage
 
-    def to_local(self) -> Classifier:
+    def to_local(self) -> Classifier[Any]:
         """Return a copy of the model, as a `TextClassifier` or a `TableClassifier`."""
         model, options = _copy(self._model), self._given_options()
         # Of the Params that were set since, these take effect with no refit.
@@ -114,7 +114,7 @@ class NaiveBayesModel(Model, Stage, MLWritable, MLReadable):
         return ModelReader(cls)
 
 
-def _copy(model: Classifier) -> Classifier:
+def _copy(model: Classifier[Any]) -> Classifier[Any]:
     return type(model)(**model.get_params())._holding(model._snapshot())
 
 

@@ -9,8 +9,8 @@ from pyspark.ml.param import Param, Params
 from pyspark.ml.param.shared import HasInputCols, HasLabelCol, HasPredictionCol, HasProbabilityCol
 from pyspark.sql import functions
 
-from nbfast._table.classifier import TableClassifier
-from nbfast._text.classifier import TextClassifier
+from nbfast._classifiers.table import TableClassifier
+from nbfast._classifiers.text import TextClassifier
 
 #: Threads follow ``spark.task.cpus``, so ``n_jobs`` is not among them.
 OPTIONS = TableClassifier().get_params() | TextClassifier().get_params()

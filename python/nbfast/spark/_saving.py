@@ -9,15 +9,17 @@ import pyarrow as pa
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter
 from pyspark.sql import is_remote
 
-from nbfast._classifier import Classifier
-from nbfast._saving.load import load
+from nbfast._classifiers.base import Classifier
+from nbfast._classifiers.load import load
 from nbfast.spark._tasks import split
 
 
 class Writer(DefaultParamsWriter):
     """A model's stage also has a folder ``data``: the model file, in pieces, as Parquet."""
 
-    def __init__(self, stage: Any, model: Classifier | None = None, label_type: str = "") -> None:
+    def __init__(
+        self, stage: Any, model: Classifier[Any] | None = None, label_type: str = ""
+    ) -> None:
         super().__init__(stage)
         self._model, self._label_type = model, label_type
 

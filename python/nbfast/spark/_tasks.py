@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 from pyspark import TaskContext, cloudpickle
 
-from nbfast._classifier import Classifier
+from nbfast._bayes.model import BayesModel
+from nbfast._classifiers.base import Classifier
+from nbfast._classifiers.text import TextClassifier
 from nbfast._input.tables import Name
-from nbfast._learned import Learned
-from nbfast._text.classifier import TextClassifier
 
 #: The schema of the partial models, each a row.
 PARTS = "part int, model binary"
@@ -20,22 +20,22 @@ PARTS = "part int, model binary"
 PIECE = 16 << 20
 
 #: The models that this worker has decoded, the latest last.
-_decoded: dict[str, Classifier] = {}
+_decoded: dict[str, Classifier[Any]] = {}
 _DECODED = 2
 
 
-def encode(model: Classifier) -> bytes:
+def encode(model: Classifier[Any]) -> bytes:
     data: bytes = cloudpickle.dumps(model)  # which takes a lambda as a tokenizer too
     return data
 
 
-def _decode(data: Any) -> Classifier:
-    model: Classifier = pickle.loads(data)
+def _decode(data: Any) -> Any:
+    model = pickle.loads(data)
     task = TaskContext.get()
     return model.set_params(n_jobs=max(1, int(task.cpus())) if task else None)
 
 
-def _rows(model: Classifier, names: list[Name], columns: Iterable[Any]) -> Any:
+def _rows(model: Classifier[Any], names: list[Name], columns: Iterable[Any]) -> Any:
     table = dict(zip(names, columns, strict=False))
     return table[names[0]] if isinstance(model, TextClassifier) else table
 
@@ -73,7 +73,7 @@ def merge(is_last: bool, batches: Iterable[Any]) -> Iterator[Any]:
     if (first := next(models, None)) is None:
         return
     # All have the same options, though copies of a tokenizer would not pass `merge` as equal.
-    total = reduce(Learned.add, (model._learned() for model in models), first._learned())
+    total = reduce(BayesModel.add, (model._model() for model in models), first._model())
     data = encode(first._holding(total))
     if not is_last:
         yield _parts(_partition(), data)
@@ -92,7 +92,7 @@ class Scoring:
     def __init__(self, key: str, data: bytes, names: list[Name]) -> None:
         self._key, self._data, self._names = key, data, names
 
-    def _model(self) -> Classifier:
+    def _model(self) -> Classifier[Any]:
         _decoded[self._key] = model = _decoded.pop(self._key, None) or _decode(self._data)
         for key in list(_decoded)[:-_DECODED]:
             del _decoded[key]

@@ -1,15 +1,13 @@
 //! The crate's one error type.
 
-use crate::MAX_DOCUMENT_LENGTH;
-
 /// Why a call gave up. Whatever it was working on is as it was before the call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// [`Threads::interrupted`](crate::Threads::interrupted) returned true.
+    /// [`Threads::interrupted`](crate::runtime::Threads::interrupted) returned true.
     #[error("interrupted")]
     Interrupted,
-    /// A document is over [`MAX_DOCUMENT_LENGTH`], or normalizing made it so.
-    #[error("a document is longer than the limit of {MAX_DOCUMENT_LENGTH} characters; split it")]
+    /// A document is over the limit on length, or normalizing made it so.
+    #[error("a document is longer than the limit of 1073741824 characters; split it")]
     DocumentTooLong,
     /// A total would pass 2^64.
     #[error("a count would pass the limit of 2**64; scale sample_weight down")]

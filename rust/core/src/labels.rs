@@ -1,7 +1,7 @@
-//! What is known of training rows besides their cells.
+//! The classes and sample weights of training rows.
 
-use crate::rows::Rows;
-use crate::{Count, Counts, Result};
+use crate::Result;
+use crate::runtime::Ragged;
 
 /// The labels of some rows.
 #[derive(Clone, Copy)]
@@ -15,28 +15,15 @@ pub struct Labels<'a> {
 }
 
 impl Labels<'_> {
-    /// The class and weight of a row, once [`totals`](Self::totals) has checked the weights.
+    /// The sample weight of a row.
     #[inline(always)]
-    pub(crate) fn get(self, row: usize) -> (u32, Count) {
-        let weight = |weights: &[f64]| Count::from_f64(weights[row]).unwrap_or_default();
-        (self.classes[row], self.weights.map_or(Count::ONE, weight))
+    pub(crate) fn weight(self, row: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[row])
     }
 
     /// The rows of each class.
-    pub(crate) fn by_class(self) -> Result<Rows<u32>> {
+    pub(crate) fn by_class(self) -> Result<Ragged<u32>> {
         let rows = u32::try_from(self.classes.len()).expect("a batch has fewer than 2^32 rows");
-        Rows::group(self.class_count, self.classes.iter().copied().zip(0..rows))
-    }
-
-    /// The rows and weight of each class, as counts with no features.
-    pub(crate) fn totals(self) -> Result<Counts> {
-        let mut counts = Counts::empty(self.class_count, false);
-        for (row, &class) in self.classes.iter().enumerate() {
-            let weight =
-                self.weights.map_or(Ok(Count::ONE), |weights| Count::from_f64(weights[row]))?;
-            let totals = &mut counts.classes[class as usize];
-            (totals.documents, totals.weight) = (totals.documents + 1, totals.weight.plus(weight)?);
-        }
-        Ok(counts)
+        Ragged::group(self.class_count, self.classes.iter().copied().zip(0..rows))
     }
 }

@@ -5,7 +5,8 @@ use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 
-use nbfast_core::{Error, Threads};
+use nbfast_core::Error;
+use nbfast_core::runtime::Threads;
 use pyo3::exceptions::{PyArithmeticError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -53,4 +54,12 @@ pub fn guarded<T>(call: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
             message.unwrap_or("a panic")
         )))
     })
+}
+
+/// The value that `name` stands for. Python has checked it already, with a better message.
+pub fn choose<T: Copy>(name: &str, choices: &[(&str, T)]) -> PyResult<T> {
+    let found = choices.iter().find(|(choice, _)| *choice == name);
+    found
+        .map(|&(_, value)| value)
+        .ok_or_else(|| PyValueError::new_err(format!("unknown option {name:?}")))
 }

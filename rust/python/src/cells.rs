@@ -4,14 +4,14 @@
 use std::ops::Range;
 
 use arrow_array::{Array, ArrayRef};
-use nbfast_core::table::{Column, Value, categories};
+use nbfast_core::table::{Column, Value};
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt, PyList};
 
 use crate::arrow_values::accessor;
-use crate::call::{core, guarded};
+use crate::call::guarded;
 use crate::input::{document, to_python};
 
 #[pyclass(frozen, module = "nbfast._native")]
@@ -147,10 +147,6 @@ impl Cells {
             };
             values.into_iter().map(convert).collect()
         })
-    }
-
-    fn categories(&self, py: Python) -> PyResult<Vec<Option<Vec<u8>>>> {
-        core(py, 32 * self.len, None, |_| categories(&*self.column, self.len))
     }
 
     fn find(&self, text: bool) -> Option<usize> {

@@ -3,7 +3,8 @@
 
 use std::any::Any;
 
-use nbfast_core::{Document, Labels, MAX_DOCUMENT_LENGTH};
+use nbfast_core::Labels;
+use nbfast_core::text::{Document, MAX_DOCUMENT_LENGTH};
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -32,7 +33,7 @@ pub fn to_python<'py>(py: Python<'py>, document: Document) -> PyResult<Bound<'py
     let utf32: Vec<u8> = match document {
         Document::Utf8(bytes) => return Ok(PyBytes::new(py, bytes).into_any()),
         Document::Latin1(units) => {
-            units.iter().flat_map(|&unit| u32::from(unit).to_le_bytes()).collect()
+            return PyBytes::new(py, units).call_method1("decode", ("latin-1",));
         }
         Document::Ucs2(units) => {
             units.iter().flat_map(|&unit| u32::from(unit).to_le_bytes()).collect()
@@ -40,6 +41,29 @@ pub fn to_python<'py>(py: Python<'py>, document: Document) -> PyResult<Bound<'py
         Document::Ucs4(units) => units.iter().flat_map(|unit| unit.to_le_bytes()).collect(),
     };
     PyBytes::new(py, &utf32).call_method1("decode", ("utf-32-le", "surrogatepass"))
+}
+
+/// A feature as a `str`. Its UTF-8 may have lone surrogates.
+pub fn string<'py>(py: Python<'py>, feature: &[u8]) -> PyResult<Bound<'py, PyString>> {
+    match str::from_utf8(feature) {
+        Ok(text) => Ok(PyString::new(py, text)),
+        Err(_) => PyString::from_encoded_object(
+            &PyBytes::new(py, feature),
+            Some(c"utf-8"),
+            Some(c"surrogatepass"),
+        ),
+    }
+}
+
+pub fn strings<'py, 'a>(
+    py: Python<'py>,
+    features: impl IntoIterator<Item = &'a [u8]>,
+) -> PyResult<Bound<'py, PyList>> {
+    let strings = PyList::empty(py);
+    for feature in features {
+        strings.append(string(py, feature)?)?;
+    }
+    Ok(strings)
 }
 
 /// [`document`], for an argument that can be nothing else.
@@ -129,6 +153,10 @@ impl Documents {
     fn __len__(&self) -> usize {
         self.documents.len()
     }
+
+    fn values<'py>(&self, py: Python<'py>, rows: Vec<usize>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        rows.into_iter().map(|row| to_python(py, self.documents[row])).collect()
+    }
 }
 
 /// The classes and sample weights of a batch.
@@ -138,25 +166,27 @@ pub struct Targets {
     weights: Option<Vec<f64>>,
 }
 
-impl Targets {
-    pub fn new(
-        codes: &Bound<PyArray1<u32>>,
-        places: &[u32],
-        class_count: usize,
-        weights: Option<&Bound<PyArray1<f64>>>,
-    ) -> PyResult<Self> {
+/// From a code for each row, the class of each code, the number of classes, and any weights.
+impl<'py> FromPyObject<'_, 'py> for Targets {
+    type Error = PyErr;
+
+    fn extract(labels: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let (codes, places, class_count, weights): (
+            Bound<PyArray1<u32>>,
+            Vec<u32>,
+            _,
+            Option<Bound<PyArray1<f64>>>,
+        ) = labels.extract()?;
         let mut classes = codes.to_vec()?;
         // A code with no place becomes a class that the core refuses.
         classes
             .iter_mut()
             .for_each(|code| *code = *places.get(*code as usize).unwrap_or(&u32::MAX));
-        Ok(Self {
-            classes,
-            class_count,
-            weights: weights.map(|weights| weights.to_vec()).transpose()?,
-        })
+        Ok(Self { classes, class_count, weights: weights.map(|all| all.to_vec()).transpose()? })
     }
+}
 
+impl Targets {
     pub fn labels(&self) -> Labels<'_> {
         Labels {
             classes: &self.classes,
@@ -209,5 +239,5 @@ pub fn join_tokens<'py>(tokens: &Bound<'py, PyList>) -> PyResult<Option<Bound<'p
             Some(text) => texts.push(text),
         }
     }
-    Ok(Some(nbfast_core::join_tokens(&texts, |bytes| PyBytes::new(py, bytes))))
+    Ok(Some(nbfast_core::text::join_tokens(&texts, |bytes| PyBytes::new(py, bytes))))
 }

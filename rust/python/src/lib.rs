@@ -2,35 +2,37 @@
 
 mod arrow;
 mod arrow_values;
+mod bayes;
 mod call;
 mod cells;
-mod engine;
+mod counting;
 mod input;
 mod matrix;
-mod scorer;
-mod table;
+mod scoring;
+mod text;
 mod vectorize;
 
 use pyo3::prelude::*;
 
 #[cfg(target_os = "linux")]
 #[global_allocator]
-static ALLOCATOR: nbfast_core::HugePages = nbfast_core::HugePages;
+static ALLOCATOR: nbfast_core::runtime::HugePages = nbfast_core::runtime::HugePages;
 
 #[pymodule]
 mod _native {
     #[pymodule_export]
     use crate::{
         arrow::ArrowReader,
+        bayes::{Idf, RunningCounts, log_priors},
         cells::Cells,
-        engine::{Analyzer, Corpus, Counts, Idf},
+        counting::{count_table, count_texts, pool_moments},
         input::{Documents, factorize, join_tokens},
         matrix::{
             class_moments, column_maxima, count_matrix, log_odds, log_table, score_gaussians,
-            score_linear,
+            score_product,
         },
-        scorer::Scorer,
-        table::{TableScorer, count_table},
+        scoring::{FrozenTerm, Scorer, temperature_terms},
+        text::{Analyzer, Corpus, category_corpus, category_fingerprints},
         vectorize::{Bags, Lexicon},
     };
 }

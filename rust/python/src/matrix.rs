@@ -1,12 +1,15 @@
 //! The core's loops over matrices of numbers.
 
-use nbfast_core::matrix::{self, Dense, Gaussians, Linear, OneHot, Sparse};
+use nbfast_core::scoring::{Decision, Scorable};
+use nbfast_core::sklearn::{self, Dense, GaussianRows, OneHot, Product, Sparse};
 use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods as _};
 use pyo3::prelude::*;
 
+use crate::bayes::variant;
 use crate::call::{LONG, core};
+use crate::counting::moments_array;
 use crate::input::Targets;
-use crate::scorer::{Matrix, Results};
+use crate::scoring::{Matrix, predict, score};
 
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
 type Indices<'py> = PyReadonlyArray1<'py, i32>;
@@ -61,22 +64,17 @@ fn dense<'a, T: Element>(array: &'a PyReadonlyArray2<T>) -> PyResult<Dense<'a, T
     Ok(Dense { values: array.as_slice()?, shape, by_column })
 }
 
-/// The codes, the class of each code, the number of classes, and any weights.
-type Labelled<'py> = (Bound<'py, PyArray1<u32>>, Vec<u32>, usize, Option<Floats<'py>>);
-
-fn targets((codes, places, class_count, weights): &Labelled) -> PyResult<Targets> {
-    Targets::new(codes, places, *class_count, weights.as_ref())
-}
-
 /// Gives the classes if there is no `output`, and else fills its matrix.
 fn decide<'py>(
     py: Python<'py>,
-    batch: &impl nbfast_core::Batch,
+    rows: &impl Scorable,
     output: Option<(String, Matrix)>,
 ) -> PyResult<Option<Bound<'py, PyArray1<u32>>>> {
     match output {
-        None => Results::new(None).predict(py, batch).map(Some),
-        Some((output, out)) => Results::new(None).score(batch, &output, &out).map(|()| None),
+        None => predict(py, &Decision::default(), rows, None).map(Some),
+        Some((output, out)) => {
+            score(&Decision::default(), rows, &output, &out, None).map(|()| None)
+        }
     }
 }
 
@@ -84,11 +82,10 @@ fn decide<'py>(
 pub fn count_matrix<'py>(
     py: Python<'py>,
     source: Source,
-    labels: Labelled,
+    labels: Targets,
 ) -> PyResult<Floats<'py>> {
-    let targets = targets(&labels)?;
     let sums = with_matrix!(&source, rows => {
-        core(py, LONG, None, |threads| matrix::count(rows, targets.labels(), threads))
+        core(py, LONG, None, |threads| sklearn::count(rows, labels.labels(), threads))
     });
     Ok(PyArray1::from_vec(py, sums?))
 }
@@ -102,26 +99,26 @@ pub fn column_maxima(py: Python, categories: PyReadonlyArray2<i64>) -> PyResult<
 #[pyfunction]
 pub fn class_moments<'py>(
     values: PyReadonlyArray2<'py, f64>,
-    labels: Labelled,
-) -> PyResult<Floats<'py>> {
-    let (py, values, targets) = (values.py(), dense(&values)?, targets(&labels)?);
-    let sums = core(py, values.values.len(), None, |threads| {
-        matrix::moments(values, targets.labels(), threads)
+    labels: Targets,
+) -> PyResult<Matrix<'py>> {
+    let (py, values) = (values.py(), dense(&values)?);
+    let moments = core(py, values.values.len(), None, |threads| {
+        sklearn::moments(values, labels.labels(), threads)
     });
-    Ok(PyArray1::from_vec(py, sums?))
+    moments_array(py, moments?)
 }
 
 #[pyfunction]
 pub fn log_table<'py>(
-    counts: PyReadonlyArray1<'py, f64>,
-    totals: Option<PyReadonlyArray1<f64>>,
+    py: Python<'py>,
+    variant_name: &str,
     alpha: f64,
-    logs: Vec<f64>,
+    counts: [PyReadonlyArray1<f64>; 4],
 ) -> PyResult<Floats<'py>> {
-    let (py, counts) = (counts.py(), counts.as_slice()?);
-    let totals = totals.as_ref().map(|totals| totals.as_slice()).transpose()?;
-    let table = core(py, counts.len(), None, |threads| {
-        matrix::log_table(counts, totals, alpha, &logs, threads)
+    let (variant, [a, b, c, d]) = (variant(variant_name)?, &counts);
+    let counts = [a.as_slice()?, b.as_slice()?, c.as_slice()?, d.as_slice()?];
+    let table = core(py, counts[0].len(), None, |threads| {
+        sklearn::log_table(variant, alpha, counts, threads)
     });
     Ok(PyArray1::from_vec(py, table?))
 }
@@ -130,19 +127,19 @@ pub fn log_table<'py>(
 pub fn log_odds(logs: PyReadonlyArray1<f64>, classes: usize) -> PyResult<(Floats, Vec<f64>)> {
     let (py, logs) = (logs.py(), logs.as_slice()?);
     let (odds, sums) =
-        core(py, logs.len(), None, |threads| matrix::log_odds(logs, classes, threads))?;
+        core(py, logs.len(), None, |threads| sklearn::log_odds(logs, classes, threads))?;
     Ok((PyArray1::from_vec(py, odds), sums))
 }
 
 #[pyfunction]
-pub fn score_linear<'py>(
+pub fn score_product<'py>(
     source: Source,
     weights: PyReadonlyArray1<'py, f64>,
     offsets: PyReadonlyArray1<f64>,
     output: Option<(String, Matrix)>,
 ) -> PyResult<Option<Bound<'py, PyArray1<u32>>>> {
     let (py, weights, offsets) = (weights.py(), weights.as_slice()?, offsets.as_slice()?);
-    with_matrix!(&source, matrix => decide(py, &Linear { matrix, weights, offsets }, output))
+    with_matrix!(&source, matrix => decide(py, &Product { matrix, weights, offsets }, output))
 }
 
 #[pyfunction]
@@ -155,5 +152,5 @@ pub fn score_gaussians<'py>(
 ) -> PyResult<Option<Bound<'py, PyArray1<u32>>>> {
     let (means, variances, offsets) =
         (means.as_slice()?, variances.as_slice()?, offsets.as_slice()?);
-    decide(values.py(), &Gaussians::new(dense(&values)?, means, variances, offsets), output)
+    decide(values.py(), &GaussianRows::new(dense(&values)?, means, variances, offsets), output)
 }

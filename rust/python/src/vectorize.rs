@@ -2,22 +2,25 @@
 
 use std::num::NonZero;
 
-use nbfast_core::{Corpus, Scaling, Threads};
+use nbfast_core::features::Corpus;
+use nbfast_core::runtime::Threads;
+use nbfast_core::sklearn::{self, Scaling};
+use nbfast_core::text::Document;
 use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyList, PyTuple};
 
 use crate::call::{LONG, core};
-use crate::engine::{Analyzer, strings};
-use crate::input::Documents;
+use crate::input::{Documents, strings};
+use crate::text::Analyzer;
 
 /// Folds each batch of documents that a Python iterable gives into `total`.
 fn fold<T: Send>(
     analyzer: &Analyzer,
     batches: &Bound<PyAny>,
     mut total: T,
-    step: impl Fn(&mut T, &[nbfast_core::Document], Threads) -> nbfast_core::Result<()> + Sync,
+    step: impl Fn(&mut T, &[Document], Threads) -> nbfast_core::Result<()> + Sync,
 ) -> PyResult<T> {
     for batch in batches.try_iter()? {
         let batch = batch?.cast_into::<Documents>()?;
@@ -29,14 +32,14 @@ fn fold<T: Send>(
 }
 
 #[pyclass(frozen, module = "nbfast._native")]
-pub struct Lexicon(nbfast_core::Lexicon);
+pub struct Lexicon(sklearn::Lexicon);
 
 #[pymethods]
 impl Lexicon {
     #[new]
     fn new(py: Python, features: Vec<PyBackedBytes>, columns: Vec<u32>) -> PyResult<Self> {
         let entries = features.iter().map(|feature| &**feature).zip(columns);
-        core(py, 32 * features.len(), None, |_| nbfast_core::Lexicon::new(entries).map(Self))
+        core(py, 32 * features.len(), None, |_| sklearn::Lexicon::new(entries).map(Self))
     }
 
     #[staticmethod]
@@ -45,7 +48,7 @@ impl Lexicon {
             corpus.append(Corpus::of(&analyzer.inner, documents, threads)?, threads)
         })?;
         let (lexicon, bags) =
-            core(batches.py(), LONG, None, |threads| nbfast_core::Lexicon::learn(corpus, threads))?;
+            core(batches.py(), LONG, None, |threads| sklearn::Lexicon::learn(corpus, threads))?;
         Ok((Self(lexicon), Bags(bags)))
     }
 
@@ -72,7 +75,7 @@ impl Lexicon {
 
 #[pyclass(module = "nbfast._native")]
 #[derive(Default)]
-pub struct Bags(nbfast_core::Bags);
+pub struct Bags(sklearn::Bags);
 
 impl Bags {
     fn arrays<'py, T: Element + bytemuck::Zeroable>(
@@ -102,7 +105,7 @@ impl Bags {
         signed: bool,
     ) -> PyResult<Self> {
         fold(analyzer, batches, Self::default(), |bags, documents, threads| {
-            nbfast_core::Bags::hashed(&analyzer.inner, documents, buckets, signed, threads)
+            sklearn::Bags::hashed(&analyzer.inner, documents, buckets, signed, threads)
                 .map(|more| bags.0.append(more))
         })
     }

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use crate::features::BLOCK;
-use crate::threads::Pulse;
-use crate::{Document, Result};
+use crate::Result;
+use crate::runtime::CancelCheck;
+use crate::text::Document;
+use crate::vocabulary::BLOCK;
 
 /// Roughly the nanoseconds that one cell takes.
-pub(super) const CELL_WORK: usize = 8;
+pub(crate) const CELL_WORK: usize = 8;
 
 /// One cell. A column takes a value of a type that it has no use for as missing.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,7 +42,7 @@ impl<'a> Value<'a> {
     }
 }
 
-/// Kept out of line, since it is a library call that the compiler would otherwise always make.
+/// InUse out of line, since it is a library call that the compiler would otherwise always make.
 #[cold]
 #[inline(never)]
 fn wide(number: i128) -> f64 {
@@ -73,10 +74,10 @@ impl Column for Vec<i64> {
 }
 
 /// Calls `visit` with the first row and the cells of each block of a column.
-pub(super) fn for_each_block<'a>(
+pub(crate) fn for_each_block<'a>(
     column: &'a dyn Column,
     rows: usize,
-    pulse: &mut Pulse,
+    cancel: &mut CancelCheck,
     mut visit: impl FnMut(usize, &[Value<'a>]) -> Result<()>,
 ) -> Result<()> {
     let mut values = Vec::with_capacity(BLOCK.min(rows));
@@ -84,7 +85,7 @@ pub(super) fn for_each_block<'a>(
         values.clear();
         column.read(start..rows.min(start + BLOCK), &mut values);
         visit(start, &values)?;
-        pulse.beat(CELL_WORK * values.len())?;
+        cancel.poll(CELL_WORK * values.len())?;
     }
     Ok(())
 }

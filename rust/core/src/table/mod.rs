@@ -1,18 +1,8 @@
-//! Tables: each column gathers its own counts and adds its own log-likelihood.
-//!
-//! This module has the loops over rows. The counts of a numeric column are small, so adding them
-//! up and deriving a distribution from them are left to the caller.
+//! The cells of a table, and the feature that a category is.
 
 mod categories;
 mod column;
-mod count;
-mod histogram;
-mod moments;
-mod scorer;
 
-pub use categories::categories;
+pub(crate) use categories::CategoryEncoder;
+pub(crate) use column::{CELL_WORK, for_each_block};
 pub use column::{Column, Value};
-pub use count::{ColumnCounts, Kind, count_table};
-pub use histogram::{Histogram, MAX_BINS};
-pub use moments::Moments;
-pub use scorer::{TableScorer, Term};

@@ -3,14 +3,15 @@
 //! A short document spends most of its time entering and leaving loops. So short ones are tokenized
 //! and looked up together, as one text, and only their ids are handed on separately.
 
-use super::{Analyzer, Scratch, Tokenizer, Unit, hashing};
-use crate::features::{BLOCK, Features, PADDING};
-use crate::threads::Pulse;
-use crate::{Document, Result};
+use super::{Analyzer, TextBuffers, Tokenizer, Unit, hashing};
+use crate::Result;
+use crate::runtime::{CancelCheck, Scratch};
+use crate::text::Document;
+use crate::vocabulary::{BLOCK, Features, PADDING};
 
 /// The code units in a group of short documents, at most. It makes about two blocks.
 const GROUP_LENGTH: usize = 3072;
-/// The code units that a document counts for beside its own.
+/// The fixed cost of a document, as a number of code units that would cost as much.
 pub(crate) const DOCUMENT_LENGTH: usize = 32;
 
 /// Takes the features of one document after another.
@@ -22,6 +23,25 @@ pub(crate) trait Sink {
     fn end_document(&mut self) -> Result<()>;
 }
 
+/// Cuts `rows` into `count` shares with about as much text in each.
+pub(crate) fn split_evenly<'a>(
+    mut rows: &'a [u32],
+    documents: &'a [Document],
+    count: usize,
+) -> impl Iterator<Item = &'a [u32]> + Send {
+    let size = |&row: &u32| documents[row as usize].len() + DOCUMENT_LENGTH;
+    let mut left: usize = rows.iter().map(size).sum();
+    (1..=count).rev().map(move |shares| {
+        let goal = left - left / shares;
+        let mut taken = if shares == 1 { rows.len() } else { 0 };
+        while taken < rows.len() && left > goal {
+            left -= size(&rows[taken]);
+            taken += 1;
+        }
+        rows.split_off(..taken).expect("no more than there are")
+    })
+}
+
 impl Analyzer {
     /// Feeds `sink` the documents numbered below `count`.
     #[inline]
@@ -29,8 +49,19 @@ impl Analyzer {
         &self,
         count: usize,
         document: impl Fn(usize) -> Document<'a>,
-        scratch: &mut Scratch,
-        pulse: &mut Pulse,
+        cancel: &mut CancelCheck,
+        sink: &mut impl Sink,
+    ) -> Result<()> {
+        TextBuffers::with(|buffers| self.feed_in_groups(count, document, buffers, cancel, sink))
+    }
+
+    #[inline]
+    fn feed_in_groups<'a>(
+        &self,
+        count: usize,
+        document: impl Fn(usize) -> Document<'a>,
+        buffers: &mut TextBuffers,
+        cancel: &mut CancelCheck,
         sink: &mut impl Sink,
     ) -> Result<()> {
         let options = &self.options;
@@ -51,11 +82,11 @@ impl Analyzer {
             (prefetched.max(end)..ahead).for_each(|at| document(at).prefetch());
             prefetched = prefetched.max(ahead);
 
-            pulse.beat(total)?;
+            cancel.poll(total)?;
             if end == start + 1 {
-                self.feed_one(document(start), scratch, pulse, sink)?;
+                self.feed_one(document(start), buffers, cancel, sink)?;
             } else {
-                self.feed_group((start..end).map(&document), scratch, sink)?;
+                self.feed_group((start..end).map(&document), buffers, sink)?;
             }
             start = end;
         }
@@ -66,19 +97,19 @@ impl Analyzer {
     fn feed_one(
         &self,
         document: Document,
-        scratch: &mut Scratch,
-        pulse: &mut Pulse,
+        buffers: &mut TextBuffers,
+        cancel: &mut CancelCheck,
         sink: &mut impl Sink,
     ) -> Result<()> {
-        self.unhashed(document, &mut scratch.stages, |features| {
+        self.unhashed(document, &mut buffers.stages, |features| {
             let features = match self.options.buckets {
                 None => features,
-                Some(buckets) => hashing::to_buckets(features, buckets, &mut scratch.bucket_names),
+                Some(buckets) => hashing::to_buckets(features, buckets, &mut buffers.bucket_names),
             };
-            let ids = scratch.ids.room(features.spans.len());
+            let ids = buffers.ids.room(features.spans.len());
             sink.look_up(features, ids)?;
             sink.add(ids)?;
-            pulse.beat(ids.len())
+            cancel.poll(ids.len())
         })?;
         sink.end_document()
     }
@@ -87,10 +118,10 @@ impl Analyzer {
     fn feed_group<'a>(
         &self,
         documents: impl Iterator<Item = Document<'a>>,
-        scratch: &mut Scratch,
+        buffers: &mut TextBuffers,
         sink: &mut impl Sink,
     ) -> Result<()> {
-        let Scratch { stages, ids, .. } = scratch;
+        let TextBuffers { stages, ids, .. } = buffers;
         self.tokenize(documents, stages)?;
         let (spans, ids) = (&stages.units[..], ids.room(stages.units.len()));
         sink.look_up(Features { text: stages.text.padded::<PADDING>(), spans }, ids)?;

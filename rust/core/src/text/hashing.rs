@@ -5,10 +5,10 @@
 
 use std::num::NonZero;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 
-use crate::buffer::Buffer;
-use crate::features::{BLOCK, Features, PADDING, Positions, Span, window};
+use crate::runtime::{Buffer, simd_level};
+use crate::vocabulary::{BLOCK, Features, PADDING, Positions, Span, window};
 
 static NAMES: [Span; BLOCK] = {
     let mut spans = [[0; 2]; BLOCK];
@@ -25,7 +25,7 @@ static NAMES: [Span; BLOCK] = {
 pub(crate) fn bucket(features: Features, buckets: NonZero<u32>, keys: &mut [u32]) {
     // All of a short feature's steps are taken, and those past its end ignored. With no branch,
     // many are hashed at once.
-    dispatch!(Level::new(), _ => {
+    dispatch!(simd_level(), _ => {
         for (features, keys) in features.blocks().zip(keys.chunks_mut(BLOCK)) {
             let (mut words, mut lengths) = ([[0; BLOCK]; 4], [0; BLOCK]);
             let mut long = Positions::default();

@@ -1,5 +1,6 @@
 //! From a document to its features: normalize, scan, refine, drop stop words, form n-grams, hash.
 
+mod document;
 mod feed;
 mod hashing;
 mod ngrams;
@@ -11,10 +12,12 @@ mod utf8;
 
 use std::num::NonZero;
 use std::ops::RangeInclusive;
+use std::thread::LocalKey;
 
 use fearless_simd::Level;
 
-pub(crate) use self::feed::{DOCUMENT_LENGTH, Sink};
+pub use self::document::{Document, MAX_DOCUMENT_LENGTH};
+pub(crate) use self::feed::{DOCUMENT_LENGTH, Sink, split_evenly};
 pub(crate) use self::hashing::bucket;
 use self::ngrams::Ngrams;
 use self::normalize::{Contents, Normalizer};
@@ -23,10 +26,9 @@ pub use self::rules::{Categories, StripAccents, Tokenizer};
 use self::scan::Scan;
 pub use self::tokens::join_tokens;
 pub(crate) use self::utf8::encode;
-use crate::buffer::Buffer;
-use crate::features::{Features, PADDING, Span};
-use crate::vocabulary::{UNKNOWN, Vocabulary};
-use crate::{Document, Error, MAX_DOCUMENT_LENGTH, Result};
+use crate::runtime::{Buffer, Scratch, Slot, simd_level};
+use crate::vocabulary::{Features, PADDING, Span, UNKNOWN, Vocabulary};
+use crate::{Error, Result};
 
 /// What n-grams are made of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,22 +87,28 @@ pub struct Analyzer {
 
 /// One thread's memory for analyzing, reused from document to document.
 #[derive(Default)]
-pub(crate) struct Scratch {
+struct TextBuffers {
     stages: Stages,
     bucket_names: Buffer<u8>,
     ids: Buffer<u32>,
 }
 
-impl Scratch {
-    /// The bytes of the longest text it has held.
-    pub fn size(&self) -> usize {
+impl Scratch for TextBuffers {
+    #[inline]
+    fn slot() -> &'static LocalKey<Slot<Self>> {
+        thread_local!(static BUFFERS: Slot<TextBuffers> = const { Slot::new(None) });
+        &BUFFERS
+    }
+
+    fn capacity(&self) -> usize {
         self.stages.text.capacity()
     }
 }
 
+/// A document at each stage of its analysis.
 #[derive(Default)]
 struct Stages {
-    normalizing: normalize::Scratch,
+    normalizing: normalize::NormalizerBuffers,
     text: Buffer<u8>,
     ends: Buffer<usize>,
     joined: Buffer<u8>,
@@ -131,7 +139,7 @@ impl Analyzer {
         Ok(Self {
             normalizer: Normalizer::new(rules, options.unit == Unit::Word),
             stop_words,
-            level: Level::new(),
+            level: simd_level(),
             options,
         })
     }

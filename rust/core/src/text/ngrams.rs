@@ -6,8 +6,8 @@
 use std::ops::RangeInclusive;
 
 use super::utf8::character_at;
-use crate::buffer::Buffer;
-use crate::features::{BLOCK, Features, PADDING, Span, window};
+use crate::runtime::Buffer;
+use crate::vocabulary::{BLOCK, Features, PADDING, Span, window};
 use crate::{Error, Result};
 
 /// Copies the tokens to `joined` with one space after each, and points their spans there.

@@ -12,8 +12,9 @@ use fearless_simd::Level;
 
 use super::rules::{Role, Rules};
 use super::utf8::{Decoder, encode_code_point};
-use crate::buffer::{Buffer, trim};
-use crate::{Document, Error, MAX_DOCUMENT_LENGTH, Result};
+use crate::runtime::{Buffer, trim};
+use crate::text::{Document, MAX_DOCUMENT_LENGTH};
+use crate::{Error, Result};
 
 /// Code points below this have a table entry: the planes with living scripts and emoji.
 const TABLE_SIZE: usize = 0x20000;
@@ -65,7 +66,7 @@ const INLINE_BYTES: usize = 6;
 
 /// One thread's memory for normalizing.
 #[derive(Default)]
-pub(super) struct Scratch {
+pub(super) struct NormalizerBuffers {
     decoder: Decoder,
     clusters: Clusters,
 }
@@ -100,10 +101,10 @@ impl Normalizer {
         &self,
         level: Level,
         document: Document,
-        scratch: &mut Scratch,
+        scratch: &mut NormalizerBuffers,
         text: &mut Buffer<u8>,
     ) -> Result<Contents> {
-        let Scratch { decoder, clusters } = scratch;
+        let NormalizerBuffers { decoder, clusters } = scratch;
         match document {
             Document::Utf8(bytes) | Document::Latin1(bytes) if bytes.is_ascii() => {
                 text.extend(bytes);
@@ -316,7 +317,7 @@ struct Copied {
 }
 
 /// Writes the output of `units` up to the first whose entry does not hold it. The output is under
-/// 256 bytes. Kept apart from its caller so that the loop has the registers to itself.
+/// 256 bytes. InUse apart from its caller so that the loop has the registers to itself.
 #[inline(never)]
 fn copy_inline<U: Copy + Into<u32>>(
     table: &[AtomicU64; TABLE_SIZE],

@@ -6,8 +6,8 @@
 
 use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x64};
 
-use crate::buffer::Buffer;
-use crate::features::Span;
+use crate::runtime::Buffer;
+use crate::vocabulary::Span;
 
 const LANES: usize = 64;
 

@@ -3,9 +3,9 @@
 use super::normalize::Contents;
 use super::rules::{Role, unicode_role};
 use super::utf8::{character_at, encode};
-use crate::Document;
-use crate::buffer::Buffer;
-use crate::features::{PADDING, Span, window};
+use crate::runtime::Buffer;
+use crate::text::Document;
+use crate::vocabulary::{PADDING, Span, window};
 
 /// Applies the minimum length, and the rules for marks, symbols and unspaced scripts, to `runs`.
 /// The scan has already left out runs of one byte, if they are too short. `text` is padded.

@@ -2,8 +2,8 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64, u32x16};
 
-use crate::Document;
-use crate::buffer::Buffer;
+use crate::runtime::Buffer;
+use crate::text::Document;
 
 /// Turns UTF-8 into code points, 16 bytes at a time.
 ///

@@ -1,0 +1,1 @@
+"""Naive Bayes: the learner whose weights come from counts."""

@@ -1,0 +1,170 @@
+"""A model that is counts. They add up, and give weights by Bayes's rule."""
+
+from collections.abc import Callable, Container
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbfast import _backend
+from nbfast._bayes.priors import Priors
+from nbfast._bayes.top_features import top_features
+from nbfast._fitted.model import Adjustments, Model
+from nbfast._fitted.options import LiveOptions
+from nbfast._input.tables import naming_column
+from nbfast._terms.features import FeatureTerm
+from nbfast._terms.schema import Key, Schema
+from nbfast._terms.term import Copies, Floats, Smoothing
+from nbfast._values.labels import Classes, Label
+
+if TYPE_CHECKING:
+    from nbfast._native import RunningCounts, Scorer
+    from nbfast._saving.arrays import Arrays
+
+#: The key of the counts that have each class's rows and weight. In a text model these are the
+#: counts of its one term, and in a table they have no features.
+TOTALS: Key = None, 0
+
+_NO_ADJUSTMENTS = Adjustments()
+
+
+class BayesModel(Model):
+    """Its counts change only through `add` and `subtract`."""
+
+    __slots__ = ("counts", "totals")
+
+    def __init__(
+        self,
+        schema: Schema,
+        classes: Classes,
+        counts: dict[Key, Any],
+        adjustments: Adjustments = _NO_ADJUSTMENTS,
+    ) -> None:
+        self.schema, self.classes, self.adjustments = schema, classes, adjustments
+        #: `TOTALS`, and the counts of each term.
+        self.counts = counts
+        self.totals: RunningCounts = counts[TOTALS]
+
+    def copy(self) -> "BayesModel":
+        counts = {key: counts.copy() for key, counts in self.counts.items()}
+        return BayesModel(self.schema, self.classes, counts, self.adjustments)
+
+    def with_classes(self, classes: Classes) -> "BayesModel":
+        """The same counts among other classes, which leave out only empty ones."""
+        if classes is self.classes:
+            return self
+        if classes.labels == self.classes.labels:
+            return BayesModel(self.schema, classes, self.copy().counts, self.adjustments)
+        places = [classes.places.get(label) for label in self.classes.labels]
+        counts = {key: each.with_classes(places, len(classes)) for key, each in self.counts.items()}
+        return BayesModel(self.schema, classes, counts, self.adjustments)
+
+    def add(self, other: "BayesModel") -> "BayesModel":
+        """Add in place and return itself or, if there are new classes, return a new object.
+
+        If it fails, a table may be left with only some of its terms added to.
+        """
+        total = self
+        if other.classes is not self.classes:
+            total = total.with_classes(self.classes.including(other.classes.labels))
+            other = other.with_classes(total.classes)
+        total.totals.add(other.totals)
+        for key in () if self.schema.text else self.schema.terms:
+            with naming_column(key[0]):
+                total.counts[key].add(other.counts[key])
+        return total
+
+    def subtract(self, other: "BayesModel", keep: Container[Label]) -> "BayesModel":
+        """Undo `add`, for text: in place or, if that empties a class, in a new object."""
+        taken = other.with_classes(self.classes).totals
+        documents = self.totals.class_documents(), taken.class_documents()
+        labels = [
+            label
+            for label, ours, theirs in zip(self.classes.labels, *documents, strict=True)
+            if ours != theirs or theirs == 0 or label in keep
+        ]
+        rest = self if len(labels) == len(self.classes) else self.copy()
+        rest.totals.subtract(taken)
+        return rest if rest is self else rest.with_classes(Classes(labels))
+
+    def finish_fit(self) -> None:
+        """Give back the memory that was kept for growth, and refuse texts that had no features."""
+        for key, term in self.schema.terms.items():
+            if isinstance(term, FeatureTerm):
+                self.counts[key].shrink_to_fit()
+        if self.schema.text:
+            self.schema.text.check_has_features(self.totals)
+
+    def class_weights(self) -> list[float]:
+        return self.totals.class_weights()
+
+    def smoothing(self, live: LiveOptions) -> Smoothing:
+        scales, _ = live.scales_and_priors(self.classes, self.class_weights())
+        return Smoothing(live.alpha, scales, self.totals, live.n_jobs)
+
+    def scorer(self, live: LiveOptions) -> "Scorer":
+        engine, priors, terms = _backend.engine, Priors(self, live), []
+        smoothing = Smoothing(live.alpha, priors.scales, self.totals, live.n_jobs)
+        for key, term in self.schema.terms.items():
+            terms.append(term.weights(self.counts[key], smoothing))
+        calibration = self.adjustments.calibration
+        return engine.Scorer(
+            terms, priors.bias, calibration and (calibration.temperature, priors.shift)
+        )
+
+    def left_out(
+        self, columns: list[list[Any]], copies: Copies, live: LiveOptions
+    ) -> tuple[Floats, Floats]:
+        """The log-likelihoods of rows without their ``copies``, and their known features.
+
+        ``columns`` has the prepared cells of the rows, for each term.
+        """
+        size, smoothing = len(columns[0]), self.smoothing(live)
+        scores, known = np.zeros((size, len(self.classes))), np.zeros(size)
+        for (key, term), cells in zip(self.schema.terms.items(), columns, strict=True):
+            if (is_present := np.array([cell is not None for cell in cells])).any():
+                present = Copies._make(each[is_present[copies.rows]] for each in copies)
+                with naming_column(key[0]):
+                    found = term.left_out(self.counts[key], cells, present, smoothing)
+                scores[is_present] += found[0]
+                known[is_present] += found[1]
+        return scores, known
+
+    def top_features(self, n: int, live: LiveOptions) -> list[list[tuple[str, float]]]:
+        smoothing, by_term = Smoothing(live.alpha, None, self.totals, live.n_jobs), []
+        for key, term in self.schema.terms.items():
+            with naming_column(key[0]):
+                by_term.append(
+                    top_features(
+                        term.feature_counts(self.counts[key], key[0], smoothing),
+                        len(self.classes),
+                        n,
+                    )
+                )
+        by_class = zip(*by_term, strict=True)
+        return [sorted(chain(*found), key=lambda pair: -pair[1])[:n] for found in by_class]
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        return {
+            prefix + name: array
+            for key, prefix in _prefixes(self.schema).items()
+            for name, array in self.counts[key].to_arrays().items()
+        }
+
+    @classmethod
+    def from_arrays(
+        cls, schema: Schema, classes: Classes, arrays: Callable[[str, Floats], "Arrays"]
+    ) -> "BayesModel":
+        frequencies = bool(schema.text and schema.text.frequencies)
+        counts = {TOTALS: arrays("", np.zeros(len(classes))).features(frequencies)}
+        weights = np.array(counts[TOTALS].class_weights())
+        for key, prefix in _prefixes(schema).items():
+            if key != TOTALS:
+                counts[key] = schema.terms[key].read_counts(arrays(prefix, weights))
+        return cls(schema, classes, counts)
+
+
+def _prefixes(schema: Schema) -> dict[Key, str]:
+    """What the names of each term's arrays start with, in a file."""
+    return {key: f"{place}." for place, key in enumerate(schema.terms)} | {TOTALS: ""}

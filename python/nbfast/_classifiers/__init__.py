@@ -1,0 +1,1 @@
+"""The public classifiers, and the functions that return one."""

@@ -1,0 +1,293 @@
+"""What every classifier does once it is fitted: predict, explain and save."""
+
+import io
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbfast import _checks
+from nbfast._classifiers.estimator import Estimator
+from nbfast._errors import NotFittedError
+from nbfast._fitted.explanation import Explanation
+from nbfast._fitted.model import Model
+from nbfast._fitted.options import LiveOptions
+from nbfast._fitted.predictor import Predictor
+from nbfast._fitted.results import classify
+from nbfast._input.targets import Targets
+from nbfast._terms.schema import Schema
+from nbfast._values.labels import Label
+
+M = TypeVar("M", bound=Model)
+
+
+class _State(Generic[M]):
+    """What a classifier has model, and what is derived from that and its options."""
+
+    __slots__ = ("live", "model", "predictor", "schema")
+
+    def __init__(self) -> None:
+        self.model: M | None = None
+        # Each of these is None until it is needed, and again when what it comes from changes.
+        self.schema: Schema | None = None
+        self.live: LiveOptions | None = None
+        self.predictor: Predictor | None = None
+
+
+class Classifier(Estimator, ABC, Generic[M]):
+    """Options, and the model that was fitted under them. Threads may share one."""
+
+    _state: _State[M]
+    _model_type: ClassVar[type[Model]]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        classifier = super().__new__(cls)
+        classifier.__dict__["_state"] = _State()
+        return classifier
+
+    @staticmethod
+    @abstractmethod
+    def _make_schema(params: Mapping[str, Any]) -> Schema:
+        """Check the options that decide what the terms are."""
+
+    @abstractmethod
+    def _learn(self, schema: Schema, live: LiveOptions, X: Any, y: Any, sample_weight: Any) -> M:
+        """A new model of these rows."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        with self._lock:
+            super().__setattr__(name, value)
+            if name in self._defaults:
+                self._state.predictor = self._state.live = None
+                if name not in LiveOptions._fields:
+                    self._state.schema = None
+
+    def _options(self) -> tuple[Schema, LiveOptions]:
+        """The current options, checked."""
+        state = self._state
+        with self._lock:
+            if state.live is None:
+                state.live = LiveOptions.check(self.get_params())
+            if state.schema is None:
+                state.schema = self._make_schema(self.get_params())
+            return state.schema, state.live
+
+    def _fitted(self) -> M:
+        """What the model has learned, provided that its options still describe it."""
+        model = self._model()
+        if self._state.schema is not model.schema:
+            with self._lock:
+                self._check_same(model.schema.difference(self._options()[0]))
+                self._state.schema = model.schema
+        return model
+
+    def _model(self) -> M:
+        if (model := self._state.model) is None:
+            raise NotFittedError(f"this {type(self).__name__} has learned nothing; call fit first")
+        return model
+
+    @staticmethod
+    def _check_same(difference: str | None) -> None:
+        if difference:
+            raise ValueError(
+                f"an option has changed since the model was fitted: {difference}; "
+                "call fit again, or set it back"
+            )
+
+    def _snapshot(self) -> M:
+        """What the model has learned, safe from later changes."""
+        with self._lock:
+            return self._fitted().copy()
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from nothing. If this fails or is interrupted, the model is as it was.
+
+        Parameters
+        ----------
+        X : rows
+            From a list, NumPy, pandas, Polars or Arrow, or any iterable, which is read a batch at
+            a time.
+        y : column of labels
+            Strings, bytes, booleans or numbers, all of one kind.
+        sample_weight : column of numbers, optional
+            How many times each row counts.
+        """
+        params = self.get_params()
+        schema, live = self._make_schema(params), LiveOptions.check(params)
+        model = self._learn(schema, live, X, y, sample_weight)
+        predictor, state = Predictor(model, live), _State[M]()
+        state.model = model
+        with self._lock:
+            if all(getattr(self, name) is value for name, value in params.items()):
+                state.schema, state.live, state.predictor = model.schema, live, predictor
+            self._state = state
+        return self
+
+    def _holding(self, model: M) -> Self:
+        """Give a new classifier what was learned under its options."""
+        self._state.model, self._state.schema = model, model.schema
+        return self
+
+    # Predicting
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, sorted: the order of the columns of `predict_proba`."""
+        return self._model().classes.array.copy()
+
+    @property
+    def class_count_(self) -> NDArray[np.float64]:
+        """The rows learned of each class, each counting as its sample weight."""
+        with self._lock:
+            return np.array(self._model().class_weights())
+
+    @property
+    def calibrated_(self) -> bool:
+        """Whether `calibrate` or `nbfast.tune` has calibrated the model."""
+        return self._model().adjustments.calibration is not None
+
+    @property
+    def metadata(self) -> Mapping[str, str]:
+        """Strings of your own that a fitted model is saved with. Assign a dict to change them."""
+        return MappingProxyType(self._model().adjustments.metadata)
+
+    @metadata.setter
+    def metadata(self, notes: Mapping[str, str]) -> None:
+        model = self._model()
+        model.adjustments = model.adjustments._replace(metadata=_checks.texts("metadata", notes))
+
+    def _predictor(self) -> Predictor:
+        if (predictor := self._state.predictor) is None:
+            with self._lock:
+                state = self._state
+                predictor = Predictor(self._fitted(), state.live or self._options()[1])
+                state.predictor = predictor
+        return predictor
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the label of each row: the likeliest or, given ``costs``, the cheapest."""
+        return self._predictor().predict(X)
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return P(class | row), with a column for each of `classes_`."""
+        return self._predictor().scores(X, "probability")
+
+    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return ln P(class | row), with a column for each of `classes_`."""
+        return self._predictor().scores(X, "log_probability")
+
+    def predict_joint_log_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return ln P(class) + ln P(row | class), with a column for each of `classes_`."""
+        return self._predictor().scores(X, "joint")
+
+    def predict_one(self, x: Any) -> Label:
+        """Return the label of one row, as a plain Python value."""
+        predictor = self._state.predictor or self._predictor()
+        if type(x) is str and (decide := predictor.decide_one):
+            return predictor.labels[decide(x)]
+        return predictor.predict_one(x)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows for which `predict` gives the label in ``y``."""
+        predictor = self._predictor()
+        rows = predictor.schema.open(X)
+        targets = Targets(rows.length, y, sample_weight, predictor.classes)
+        right = total = 0.0
+        for decisions in predictor.decisions(rows):
+            truth, weights = predictor.truths(targets, len(decisions))
+            hits = truth == decisions
+            right += np.count_nonzero(hits) if weights is None else weights[hits].sum()
+            total += len(hits) if weights is None else weights.sum()
+        targets.finish()
+        if total == 0:
+            raise ValueError("there is nothing to score: X has no rows, or none has any weight")
+        return float(right / total)
+
+    def classify(
+        self, X: Any, *, min_confidence: float = 0.0, min_coverage: float = 0.0, top_k: int = 0
+    ) -> Any:
+        """Return a table with each row's ``prediction``, ``confidence`` and ``coverage``.
+
+        The table is of the library of ``X`` (pandas, Polars or PyArrow), or else a dict of lists.
+        ``coverage`` is the share of the row's features, or cells, that the model knows.
+
+        Parameters
+        ----------
+        min_confidence, min_coverage : float
+            The prediction is null below either, and where the model knows nothing of the row.
+            ``min_confidence`` needs `calibrate`.
+        top_k : int
+            Add the columns ``top_1``, ``top_1_confidence``, ... for this many of the likeliest
+            classes, or for all if there are fewer.
+        """
+        return classify(self._predictor(), X, min_confidence, min_coverage, top_k)
+
+    # Explaining
+
+    def explain(self, x: Any) -> Explanation:
+        """Return why one row gets its label rather than the likeliest other one."""
+        return self._predictor().explain(x)
+
+    def top_features(self, n: int = 10) -> dict[Label, list[tuple[str, float]]]:
+        """Return for each class the ``n`` features that speak most for it, with their log-odds.
+
+        The log-odds are of the feature in the class against all others, in the training rows.
+        They are pulled towards zero for a feature that was seldom seen.
+        """
+        n, model = _checks.integer("n", n, 1, 2**31), self._snapshot()
+        found = model.top_features(n, self._options()[1])
+        return dict(zip(model.classes.labels, found, strict=True))
+
+    # Saving
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file that `nbfast.load` reads.
+
+        The file appears whole or not at all, and an old one stays until then.
+        """
+        from nbfast._fitted import model_file  # slow to import
+
+        with self._lock:
+            model, live = self._snapshot(), self._options()[1]
+        for label, option in live.labels().items():  # or the file could not predict
+            model.classes.place(label, option)
+        model_file.save(path, model, live)
+
+    def __getstate__(self) -> dict[str, Any]:
+        from nbfast._fitted import model_file  # slow to import
+
+        with self._lock:
+            state = self._state
+            attributes = {
+                name: value for name, value in vars(self).items() if name not in ("_state", "_lock")
+            }
+            if state.model is None:
+                return {"attributes": attributes}
+            model, current = state.model.copy(), state.schema is state.model.schema
+        try:
+            live = LiveOptions.check(attributes)
+        except ValueError:  # the attributes keep the bad option, for the copy to report
+            live = LiveOptions.check(self._defaults)
+        return {
+            "attributes": attributes,
+            "file": model_file.to_bytes(model, live),
+            "tokenizers": model.schema.tokenizers(),
+            "current": current,
+        }
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        from nbfast._fitted import model_file  # slow to import
+
+        vars(self).update(pickled["attributes"])
+        if "file" in pickled:
+            file, tokenizers = io.BytesIO(pickled["file"]), pickled["tokenizers"]
+            model: Any = model_file.read(file, "the pickled model", self._model_type, tokenizers)[0]
+            self._state.model = model
+            self._state.schema = model.schema if pickled["current"] else None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._state.model is not None

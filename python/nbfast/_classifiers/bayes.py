@@ -1,0 +1,129 @@
+"""What the two Naive Bayes classifiers add: counts go on learning, merge, and leave rows out."""
+
+from typing import Any, Self
+
+from nbfast._bayes.calibrate import calibrate
+from nbfast._bayes.counting import count
+from nbfast._bayes.model import BayesModel
+from nbfast._bayes.sample import Sample
+from nbfast._classifiers.base import Classifier
+from nbfast._fitted.options import LiveOptions
+from nbfast._input.targets import declared_classes
+from nbfast._terms.schema import Schema
+from nbfast._values.labels import Classes
+
+_NO_CLASSES = Classes()
+
+
+def check_additive(schema: Schema, call: str) -> None:
+    """Refuse ``call`` unless the counts of different rows simply add up."""
+    for text in schema.texts.values():
+        if text.options.weighting == "tfidf":
+            raise ValueError(
+                f"{call} is not possible with weighting='tfidf', whose weights depend on the whole "
+                "corpus; call fit on all rows, or use weighting='count' or 'binary'"
+            )
+
+
+class BayesClassifier(Classifier[BayesModel]):
+    _model_type = BayesModel
+
+    def _learn(
+        self, schema: Schema, live: LiveOptions, X: Any, y: Any, sample_weight: Any
+    ) -> BayesModel:
+        if (model := count(schema, X, y, sample_weight, _NO_CLASSES, None, live.n_jobs)) is None:
+            raise ValueError("X has no rows to learn from")
+        model.finish_fit()
+        return model
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn more rows. The result is the model of one `fit` on all rows so far.
+
+        New features and classes may appear at any time. Given ``classes``, each of them becomes a
+        class of the model, and any other label in ``y`` is an error.
+        """
+        state = self._state
+        model, live = state.model, state.live
+        if model is None or live is None or state.schema is not model.schema:
+            schema, live = self._options()
+            model = model and self._fitted()
+        known = _NO_CLASSES
+        if model is not None:
+            schema, known = model.schema, model.classes
+        check_additive(schema, "partial_fit")
+        allowed = None
+        if classes is not None:
+            allowed = declared_classes(classes)
+            known = known.including(allowed.labels)
+        if delta := count(schema, X, y, sample_weight, known, allowed, live.n_jobs):
+            self._commit(delta)
+        return self
+
+    def _commit(self, delta: BayesModel, subtract: bool = False) -> None:
+        """Add counts to the model, or subtract them: wholly, or not at all."""
+        with self._lock:
+            state = self._state
+            if state.model is None and not subtract:
+                state.model = delta
+                return
+            model = state.model or self._model()
+            if model.schema is not delta.schema:
+                self._check_same(model.schema.conflict(delta.schema))
+            # Letting go of the predictor lets the counts change in place, unless a call has it.
+            state.predictor = None
+            counts = model.totals
+            before = counts.class_documents()
+            try:
+                if subtract:
+                    rest = model.subtract(delta, keep=self._options()[1].labels())
+                    state.model = rest if rest.classes.labels else None
+                else:
+                    # Only text can be subtracted to undo this, so a table is added to on a copy.
+                    state.model = (model if model.schema.text else model.copy()).add(delta)
+            except BaseException:
+                # Ctrl-C during the engine's call is raised only once that has finished.
+                if counts.class_documents() != before:
+                    undo = counts.add if subtract else counts.subtract
+                    undo(delta.with_classes(model.classes).totals)
+                raise
+
+    def merge(self, *others: Self) -> Self:
+        """Return a new model: the one that training on the rows of all these would give.
+
+        It has this model's options. The others must agree in those that need a new fit to change.
+        """
+        total = self._snapshot()
+        check_additive(total.schema, "merge")
+        for other in others:
+            if not isinstance(other, type(self)):
+                raise TypeError(
+                    f"merge takes {type(self).__name__} models as separate arguments, "
+                    f"not a {type(other).__name__}"
+                )
+            theirs = other._snapshot()
+            if difference := total.schema.conflict(theirs.schema):
+                raise ValueError(f"models cannot merge if they differ in {difference}")
+            total = total.add(theirs)
+        return type(self)(**self.get_params())._holding(total)
+
+    def calibrate(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Make the probabilities match how often the model is right. No likeliest class changes.
+
+        ``X`` and ``y`` are rows that it was trained on, with any weights that they had. A sample
+        of them is scored, each row with its own counts left out, and identical texts together.
+        The calibration is saved with the model, and lasts until the next `fit`.
+        """
+        model, n_jobs = self._fitted(), self._options()[1].n_jobs
+        return self._calibrate_on(
+            Sample(model.schema, n_jobs).read(X, y, sample_weight, model.classes)
+        )
+
+    def _calibrate_on(self, sample: Sample) -> Self:
+        with self._lock:
+            state, model, live = self._state, self._snapshot(), self._options()[1]
+        calibration = calibrate(model, live, sample)
+        with self._lock:
+            if now := state.model:  # a new fit has a state of its own
+                now.adjustments = now.adjustments._replace(calibration=calibration)
+                state.predictor = None
+        return self

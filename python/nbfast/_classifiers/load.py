@@ -1,0 +1,33 @@
+"""From a model file to a classifier."""
+
+import os
+
+from nbfast._bayes.model import BayesModel
+from nbfast._classifiers.table import TableClassifier
+from nbfast._classifiers.text import TextClassifier
+from nbfast._terms.schema import kind_of
+from nbfast._terms.term import Term
+from nbfast._terms.text import TextTerm
+
+
+def load(path: str | os.PathLike[str]) -> TextClassifier | TableClassifier:
+    """Read a model that ``save`` wrote. It can predict, and go on learning.
+
+    A model file holds only data, so loading one runs no code from it. A file that is damaged, or
+    from a newer version of nbfast, raises `ModelFileError`.
+    """
+    from nbfast._fitted import model_file  # slow to import
+
+    with open(name := os.fspath(path), "rb") as file:
+        model, params = model_file.read(file, repr(name), BayesModel, {})
+    assert isinstance(model, BayesModel)
+    if text := model.schema.text:
+        return TextClassifier(**params, **text.options._asdict())._holding(model)
+    columns = {name: _as_given(terms) for name, terms in model.schema.given.items()}
+    return TableClassifier(columns=columns or None, **params)._holding(model)
+
+
+def _as_given(terms: tuple[Term, ...]) -> str | TextClassifier:
+    if terms and isinstance(text := terms[0], TextTerm) and text.alpha is not None:
+        return TextClassifier(alpha=text.alpha, **text.options._asdict())
+    return kind_of(terms)

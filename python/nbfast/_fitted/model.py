@@ -1,0 +1,67 @@
+"""What a learner produces."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbfast._fitted.calibration import Calibration
+from nbfast._fitted.options import LiveOptions
+from nbfast._terms.schema import Schema
+from nbfast._values.labels import Classes, Label
+
+if TYPE_CHECKING:
+    from nbfast._native import Scorer
+    from nbfast._saving.arrays import Arrays
+
+
+class Adjustments(NamedTuple):
+    """What ``calibrate`` and ``tune`` found, and the user's notes. It outlasts further learning."""
+
+    calibration: Calibration | None = None
+    #: Added to the scores of the classes that it names.
+    offsets: Mapping[Label, float] = {}
+    tuning: dict[str, list[Any]] | None = None
+    metadata: Mapping[str, str] = {}
+
+
+class Model(ABC):
+    """Weights for the terms of a schema, or what they come from. Its classes never change."""
+
+    __slots__ = ("adjustments", "classes", "schema")
+
+    schema: Schema
+    classes: Classes
+    adjustments: Adjustments
+
+    @abstractmethod
+    def copy(self) -> Self:
+        """One that later changes to this one do not reach."""
+
+    @abstractmethod
+    def class_weights(self) -> list[float]:
+        """The total sample weight of each class's training rows."""
+
+    @abstractmethod
+    def scorer(self, live: LiveOptions) -> "Scorer":
+        """Its terms, bias and calibration under these options, frozen."""
+
+    @abstractmethod
+    def top_features(self, n: int, live: LiveOptions) -> list[list[tuple[str, float]]]:
+        """By class, the ``n`` features that speak most for it."""
+
+    @abstractmethod
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        """The arrays of its file."""
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(
+        cls,
+        schema: Schema,
+        classes: Classes,
+        arrays: Callable[[str, NDArray[np.float64]], "Arrays"],
+    ) -> Self:
+        """Undo `to_arrays`. ``arrays`` opens those whose names have a prefix."""

@@ -1,0 +1,209 @@
+"""What a model file holds, as ``docs/model-file.md`` describes it."""
+
+import io
+import json
+import os
+import zipfile
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbfast import _checks
+from nbfast._checks import require
+from nbfast._errors import ModelFileError
+from nbfast._fitted.calibration import MAX_OFFSET, Calibration, Temperature
+from nbfast._fitted.model import Adjustments, Model
+from nbfast._fitted.options import LiveOptions
+from nbfast._input.tables import check_name
+from nbfast._saving import archive
+from nbfast._saving.arrays import Arrays
+from nbfast._saving.files import replace_file
+from nbfast._terms.schema import KINDS, TERMS, Columns, Schema
+from nbfast._terms.term import Term
+from nbfast._terms.text import TextTerm
+from nbfast._values.labels import Classes, Label, as_label
+
+FORMAT_VERSION = 1
+#: The version of the tokenizers' rules, on which the stored features depend.
+TOKENIZER_VERSION = 1
+
+_MAX_HEADER_BYTES = 256 << 20
+
+Params = dict[str, Any]
+Tokenizers = Mapping[Any, Callable[[str], Any]]
+
+
+def save(path: str | os.PathLike[str], model: Model, live: LiveOptions) -> None:
+    if model.schema.tokenizers():
+        raise ValueError(
+            "a callable tokenizer cannot go into a model file, which holds no code; "
+            "use pickle, or tokenizer='unicode' or 'sklearn'"
+        )
+    arrays = _to_arrays(model, live)
+    replace_file(path, lambda file: archive.write(file, arrays))
+
+
+def to_bytes(model: Model, live: LiveOptions) -> bytes:
+    file = io.BytesIO()
+    archive.write(file, _to_arrays(model, live))
+    return file.getvalue()
+
+
+def _to_arrays(model: Model, live: LiveOptions) -> dict[str, NDArray[Any]]:
+    options: Params = live._asdict()
+    del options["n_jobs"]  # it belongs to the machine
+    options = {name: _as_pairs(value) for name, value in options.items()}
+    header = {
+        "format": "nbfast",
+        "version": FORMAT_VERSION,
+        "tokenizer_version": TOKENIZER_VERSION,
+        "classes": model.classes.labels,
+        "options": options,
+        **_describe_adjustments(model.adjustments),
+    }
+    if text_term := model.schema.text:
+        header.update(model="text", options=options | text_term.describe()["options"])
+    else:
+        header.update(
+            model="table",
+            by_place=model.schema.by_place,
+            columns=_describe_columns(model.schema.columns or {}),
+            given=_describe_columns(model.schema.given),
+        )
+    text = json.dumps(header, sort_keys=True, default=lambda label: {"hex": label.hex()}).encode()
+    if len(text) > _MAX_HEADER_BYTES:
+        raise ValueError("the labels and options are over the limit of 256 MB for a model file")
+    arrays = {"header": np.frombuffer(text, np.uint8)}
+    for name, array in sorted(model.to_arrays().items()):
+        arrays[name] = array[:0] if name.endswith("fractions") and not array.any() else array
+    return arrays
+
+
+def _as_pairs(value: object) -> object:
+    """JSON's keys can only be strings."""
+    return sorted(value.items(), key=repr) if isinstance(value, dict) else value
+
+
+def _from_pairs(value: Any) -> Any:
+    return {_label(label): number for label, number in value} if isinstance(value, list) else value
+
+
+def _describe_adjustments(adjustments: Adjustments) -> Params:
+    calibration, offsets, tuning, metadata = adjustments
+    described: Params = {
+        "offsets": offsets and _as_pairs(offsets),
+        "tuning": tuning and [*tuning.items()],
+    }
+    described["metadata"] = metadata
+    if calibration:
+        temperature, priors = calibration
+        described["calibration"] = temperature._asdict() | {"priors": _as_pairs(priors)}
+    return {name: value for name, value in described.items() if value}
+
+
+def _adjustments(header: Any, params: Params) -> Adjustments:
+    calibration, tuning = None, None
+    if "calibration" in header:
+        numbers = {**header["calibration"]}
+        priors = LiveOptions.check(params | {"priors": _from_pairs(numbers.pop("priors"))}).priors
+        calibration = Calibration(Temperature(**numbers).checked(), priors)
+    if "tuning" in header:
+        tuning = {str(name): list(values) for name, values in header["tuning"]}
+        tuning["ngram_range"] = list(map(tuple, tuning["ngram_range"]))
+    offsets = {
+        label: _checks.number("an offset", offset, -MAX_OFFSET, MAX_OFFSET)
+        for label, offset in _from_pairs(header.get("offsets", [])).items()
+    }
+    return Adjustments(
+        calibration, offsets, tuning, _checks.texts("metadata", header.get("metadata", {}))
+    )
+
+
+def _describe_columns(columns: Columns) -> list[Params]:
+    """An entry for each term, and for each column that has none."""
+    return [
+        {"name": name} | description
+        for name, terms in columns.items()
+        for description in [term.describe() for term in terms] or [{"kind": "ignore"}]
+    ]
+
+
+def read(
+    file: IO[bytes], name: str, kind: type[Model], tokenizers: Tokenizers
+) -> tuple[Model, Params]:
+    """The model in a file that errors call ``name``, and those of its options that can change."""
+    try:
+        reader = archive.Reader(file)
+        header = json.loads(reader.read("header", _MAX_HEADER_BYTES).tobytes())
+        _check_versions(header, name)
+        params, other_options = _live_params(header["options"])
+        labels = [_label(label) for label in header["classes"]]
+        classes = Classes(labels)
+        require(labels and list(classes.labels) == labels, "its classes are not in order")
+        schema = _schema(header, other_options, tokenizers)
+        model = kind.from_arrays(schema, classes, partial(Arrays, reader))
+        model.adjustments = _adjustments(header, params)
+        return model, params
+    except ModelFileError:
+        raise
+    # What zipfile, NumPy and JSON raise on bad data, and the code above on a header of odd shape.
+    except (
+        *(zipfile.BadZipFile, EOFError, OSError, RuntimeError, SyntaxError),
+        *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
+    ) as error:
+        detail = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ModelFileError(
+            f"{name} is damaged, or is not an nbfast model: {detail!s:.300}"
+        ) from error
+
+
+def _check_versions(header: Any, name: str) -> None:
+    require(header["format"] == "nbfast", "its header names another format")
+    for key, newest in (("version", FORMAT_VERSION), ("tokenizer_version", TOKENIZER_VERSION)):
+        require(type(header[key]) is int and header[key] >= 1, f"its {key} is not a version")
+        if header[key] > newest:
+            raise ModelFileError(
+                f"{name} was saved by a newer nbfast: its {key} is {header[key]}, and this one "
+                f"reads up to {newest}; upgrade nbfast"
+            )
+
+
+def _label(value: Any) -> Label:
+    return bytes.fromhex(value["hex"]) if isinstance(value, dict) else as_label(value)
+
+
+def _live_params(options: Any) -> tuple[Params, Params]:
+    """The options that act after counting, checked, and the others."""
+    others: Params = {**options, "n_jobs": None}
+    params = {name: others.pop(name) for name in LiveOptions._fields}
+    for name in ("priors", "class_weight"):
+        params[name] = _from_pairs(params[name])
+    if params["costs"] is not None:
+        params["costs"] = {tuple(map(_label, pair)): cost for pair, cost in params["costs"]}
+    LiveOptions.check(params)
+    return params, others
+
+
+def _schema(header: Any, options: Params, tokenizers: Tokenizers) -> Schema:
+    if header["model"] == "text":
+        term = TextTerm.from_description({"options": options, "alpha": None}, tokenizers.get(None))
+        return Schema({None: (term,)})
+    require(header["model"] == "table", "it holds an unknown kind of model")
+    require(not options, "its options are wrong")
+    columns, given = (_columns(header[key], tokenizers) for key in ("columns", "given"))
+    require(any(columns.values()), "it uses no column")
+    return Schema(columns, given, _checks.flag("by_place", header["by_place"]))
+
+
+def _columns(descriptions: list[Params], tokenizers: Tokenizers) -> Columns:
+    columns: dict[Any, tuple[Term, ...]] = {}
+    for entry in descriptions:
+        name, kind = check_name(entry["name"]), _checks.choice("kind", entry["kind"], KINDS)
+        terms = (
+            () if kind == "ignore" else (TERMS[kind].from_description(entry, tokenizers.get(name)),)
+        )
+        columns[name] = columns.get(name, ()) + terms
+    return columns

@@ -1,0 +1,88 @@
+"""The table that ``classify`` returns, in the caller's own library."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbfast import _checks
+from nbfast._fitted.predictor import Predictor
+from nbfast._limits import MAX_CLASSES
+from nbfast._values.labels import Classes
+
+#: Floats, or the numbers of classes with -1 for null.
+Columns = Mapping[str, NDArray[Any]]
+
+
+def classify(
+    predictor: Predictor, X: Any, min_confidence: float, min_coverage: float, top_k: int
+) -> Any:
+    least_confidence = _checks.number("min_confidence", min_confidence, 0, 1)
+    least_coverage = _checks.number("min_coverage", min_coverage, 0, 1)
+    count = min(_checks.integer("top_k", top_k, 0, MAX_CLASSES), len(predictor.labels))
+    if least_confidence and not predictor.calibrated:
+        raise ValueError(
+            "min_confidence needs a calibrated model, as textbook Naive Bayes is sure of most "
+            "of its mistakes; call calibrate(X, y) with rows that it was trained on"
+        )
+    found = predictor.classify(predictor.schema.open(X), count)
+    is_covered = (found.coverages > 0) & (found.coverages >= least_coverage)
+    is_sure = is_covered & (found.confidences >= least_confidence)
+    columns: dict[str, NDArray[Any]] = {
+        "prediction": np.where(is_sure, found.predictions.astype(np.intp), -1),
+        "confidence": found.confidences,
+        "coverage": found.coverages,
+    }
+    for at in range(count):
+        columns[f"top_{at + 1}"] = found.top_classes[:, at].astype(np.intp)
+        columns[f"top_{at + 1}_confidence"] = found.top_probabilities[:, at].copy()
+    return _table_like(X, columns, predictor.classes)
+
+
+def _table_like(X: Any, columns: Columns, classes: Classes) -> Any:
+    for library, build in (("pandas", _pandas), ("polars", _polars), ("pyarrow", _arrow)):
+        # The class may be the user's own, derived from the library's.
+        if any(kind.__module__.partition(".")[0] == library for kind in type(X).__mro__):
+            return build(sys.modules[library], X, columns, classes)
+    labels = np.array([*classes.labels, None], object)
+    return {
+        name: (values if values.dtype.kind == "f" else labels[values]).tolist()
+        for name, values in columns.items()
+    }
+
+
+def _pandas(pandas: Any, X: Any, columns: Columns, classes: Classes) -> Any:
+    types: dict[Any, str] = {str: "string", bool: "boolean", float: "Float64"}
+    kind = "Int64" if classes.array.dtype.kind == "i" else types.get(classes.type, "object")
+    labels = pandas.array(list(classes.labels), dtype=kind)
+    return pandas.DataFrame(
+        {
+            name: values if values.dtype.kind == "f" else labels.take(values, allow_fill=True)
+            for name, values in columns.items()
+        },
+        index=X.index if isinstance(X, pandas.Series | pandas.DataFrame) else None,
+        copy=False,
+    )
+
+
+def _polars(polars: Any, X: Any, columns: Columns, classes: Classes) -> Any:
+    labels = polars.Series([*classes.labels, None])
+    return polars.DataFrame(
+        {
+            name: values if values.dtype.kind == "f" else labels.gather(values)
+            for name, values in columns.items()
+        }
+    )
+
+
+def _arrow(arrow: Any, X: Any, columns: Columns, classes: Classes) -> Any:
+    huge = classes.type is int and classes.array.dtype == object
+    labels = arrow.array([*classes.labels, None], arrow.decimal256(76) if huge else None)
+    return arrow.table(
+        {
+            name: values if values.dtype.kind == "f" else labels.take(values % len(labels))
+            for name, values in columns.items()
+        }
+    )

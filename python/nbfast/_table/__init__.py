@@ -1,1 +1,0 @@
-"""The classifier for whole records, and its kinds of column."""

@@ -1,0 +1,100 @@
+"""What the terms for numbers share: each gives a distribution for each class."""
+
+from abc import abstractmethod
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import numpy as np
+
+from nbfast import _backend
+from nbfast._input.tables import Name
+from nbfast._terms.term import FeatureCounts, Floats, Smoothing, Term
+
+if TYPE_CHECKING:
+    from nbfast._native import Cells, FrozenTerm
+
+#: For ``top_features``, a column is cut into ranges at these quantiles.
+_QUANTILES = (0.05, 0.2, 0.4, 0.6, 0.8, 0.95)
+
+
+class Distributions(Protocol):
+    def weights(self) -> "FrozenTerm":
+        """The log densities, for the engine's scorer."""
+
+    def cdf(self, points: Floats) -> Floats:
+        """P(value < point | class), with a row for each point."""
+
+    def grid(self) -> Floats:
+        """Points so close together that no decision region is likely to lie between two."""
+
+    def span(self) -> tuple[float, float]:
+        """The stretch that holds nearly all values."""
+
+
+class NumericTerm(Term):
+    @abstractmethod
+    def distributions(self, counts: Any, smoothing: Smoothing) -> Distributions: ...
+
+    def prepare(self, cells: "Cells", column: Name, first_row: int) -> "Cells":
+        self._refuse(cells.find(True), "a string", column, first_row)
+        return cells
+
+    def weights(self, counts: Any, smoothing: Smoothing) -> "FrozenTerm":
+        return self.distributions(counts, smoothing).weights()
+
+    def feature_counts(
+        self, counts: Any, column: Name | None, smoothing: Smoothing
+    ) -> FeatureCounts:
+        """The rows that the distributions expect in each of a few ranges."""
+        found = self.distributions(counts, smoothing)
+        rows, points = (
+            np.array(smoothing.totals.class_weights()) / smoothing.mean_weight(),
+            found.grid(),
+        )
+        below = found.cdf(points) @ rows / rows.sum()
+        cuts = np.unique(points[np.minimum(np.searchsorted(below, _QUANTILES), len(points) - 1)])
+        sizes = np.diff(found.cdf(np.r_[-np.inf, cuts, np.inf]), axis=0) * rows
+        # The fewest digits that tell the cuts apart.
+        digits = next(
+            (n for n in range(3, 17) if len({f"{x:.{n}g}" for x in cuts}) == len(cuts)), 17
+        )
+        ends = [repr(float(f"{cut:.{digits}g}")).removesuffix(".0") for cut in cuts]
+        names = [f"{column} < {ends[0]}", f"{column} >= {ends[-1]}"]
+        names[1:1] = (f"{low} <= {column} < {high}" for low, high in pairwise(ends))
+        features, classes = np.nonzero(sizes > 0)
+        return FeatureCounts(names.__getitem__, features, classes, sizes[features, classes])
+
+
+class Steps(NamedTuple):
+    """For each class, a density that is constant on each of the same intervals."""
+
+    #: One more than the intervals. A value beyond the ends counts as in the nearest interval.
+    edges: Floats
+    #: P(interval | class), with a row for each interval.
+    shares: Floats
+
+    @classmethod
+    def constant(cls, value: float, class_count: int) -> "Steps":
+        """For a column that has only ever had one value, and so says nothing."""
+        margin = max(0.5, abs(value) * 1e-9)
+        return cls(np.nan_to_num([value - margin, value + margin]), np.ones((1, class_count)))
+
+    def weights(self) -> "FrozenTerm":
+        """``ln(share / width)``. The edges are halved first, so that no width overflows."""
+        log_widths = np.log(np.maximum(np.diff(self.edges / 2), 5e-324)) + np.log(2)
+        return _backend.engine.FrozenTerm.steps(
+            self.edges[1:-1], np.log(self.shares) - log_widths[:, None]
+        )
+
+    def cdf(self, points: Floats) -> Floats:
+        below = np.vstack([np.zeros(self.shares.shape[1]), self.shares.cumsum(axis=0)])
+        return np.column_stack([np.interp(points, self.edges, shares) for shares in below.T])
+
+    def grid(self) -> Floats:
+        """A point in each interval."""
+        return np.append(np.nextafter(self.edges[1], -np.inf), self.edges[1:-1])
+
+    def span(self) -> tuple[float, float]:
+        below = np.r_[0, self.shares.mean(axis=1).cumsum()]
+        low, high = np.interp([0.004, 0.996], below, self.edges)
+        return float(low), float(high)

@@ -1,0 +1,204 @@
+"""The term for text."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbfast import _backend, _checks
+from nbfast._input.columns import Column, check_missing
+from nbfast._input.tables import Name
+from nbfast._limits import MAX_COUNT, MAX_SCALE, MIN_SCALE
+from nbfast._terms.features import FeatureTerm
+from nbfast._terms.term import FeatureCounts, Smoothing
+from nbfast._values.cells import as_cell
+from nbfast._values.normalize import as_str, encode, normalize
+from nbfast._values.text_options import AnalyzerOptions, TextOptions
+
+if TYPE_CHECKING:
+    from nbfast._native import (
+        Analyzer,
+        Cells,
+        Corpus,
+        Documents,
+        FrozenTerm,
+        Idf,
+        RunningCounts,
+        _BayesOptions,
+        _Pruning,
+    )
+
+#: The most texts in a batch that a callable tokenizes, which bounds the memory of their tokens.
+_TOKENIZED = 1 << 15
+
+
+@lru_cache(maxsize=16)
+def _analyzer(engine: ModuleType, options: AnalyzerOptions) -> "Analyzer":
+    """An analyzer remembers the characters it has met, so models with equal options share one."""
+    analyzer: Analyzer = engine.Analyzer(options)
+    return analyzer
+
+
+def _same_code(ours: object, theirs: object) -> bool:
+    """Whether two tokenizers are copies of one, as after a trip to a worker process."""
+    import pickle
+
+    try:
+        return callable(ours) and pickle.dumps(ours) == pickle.dumps(theirs)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return False
+
+
+class TextTerm(FeatureTerm):
+    """A sum over the features of a text. ``alpha``, if given, takes the place of the model's."""
+
+    kind = "text"
+
+    def __init__(self, options: TextOptions, alpha: float | None = None) -> None:
+        self.options, self.alpha = options, alpha
+        self.tokenize = options.tokenizer if callable(options.tokenizer) else None
+        # Bernoulli sees only whether a feature is present, however that is weighted.
+        self._weighting = weighting = (
+            "binary" if options.variant == "bernoulli" else options.weighting
+        )
+        self.needs_idf = weighting == "tfidf"
+        self._limits_frequency = repr((options.min_df, options.max_df)) != "(1, 1.0)"
+        self._ranks_by_frequency = options.weighting == "binary" and bool(options.max_features)
+        self.frequencies = self.needs_idf or self._limits_frequency or self._ranks_by_frequency
+        self._prunes = self._limits_frequency or options.max_features is not None
+        stop_words = options.stop_words or ()
+        if options.tokenizer == "unicode":
+            rules = ("unicode", options.lowercase, options.strip_accents)
+            stop_words = tuple(normalize(word, *rules).strip() for word in stop_words)
+        self.analyzer = _analyzer(
+            _backend.engine,
+            AnalyzerOptions(
+                tokenizer="given" if callable(options.tokenizer) else options.tokenizer,
+                analyzer=options.analyzer,
+                ngram_range=options.ngram_range,
+                lowercase=options.lowercase,
+                strip_accents=options.strip_accents,
+                min_token_length=options.min_token_length,
+                stop_words=tuple(map(encode, stop_words)),
+                n_features=options.n_features,
+                weighting=weighting,
+                sublinear_tf=options.sublinear_tf,
+                frequencies=self.frequencies,
+            ),
+        )
+
+    def difference(self, other: Self) -> str | None:
+        for name, ours, theirs in zip(
+            TextOptions._fields, self.options, other.options, strict=True
+        ):
+            # max_df=1 is not max_df=1.0.
+            if type(ours) is not type(theirs) or not (ours == theirs or _same_code(ours, theirs)):
+                return f"{name} ({ours!r:.60} and {theirs!r:.60})"
+        return None
+
+    def describe(self) -> dict[str, Any]:
+        options = self.options._asdict() | ({"tokenizer": None} if self.tokenize else {})
+        return {"kind": self.kind, "alpha": self.alpha, "options": options}
+
+    @classmethod
+    def from_description(cls, description: Any, tokenizer: Callable[[str], Any] | None) -> Self:
+        options, alpha = description["options"], description["alpha"]
+        _checks.require(options.keys() == set(TextOptions._fields), "its options are wrong")
+        options = TextOptions.check(options | {"tokenizer": tokenizer or options["tokenizer"]})
+        return cls(
+            options, None if alpha is None else _checks.number("alpha", alpha, MIN_SCALE, MAX_SCALE)
+        )
+
+    def read(self, rows: Column, limit: int | None) -> "Documents":
+        """The next batch of a model that is this term alone."""
+        if self.tokenize is None:
+            return rows.documents(limit)
+        first_row, texts = rows.position, rows.texts(limit or _TOKENIZED)
+        documents = [self.document(text, row) for row, text in enumerate(texts, first_row)]
+        return _backend.engine.Documents(documents, first_row, check_missing)
+
+    def prepare(self, cells: "Cells", column: Name, first_row: int) -> "Cells":
+        self._refuse(cells.find(False), "a number", column, first_row)
+        if self.tokenize is None:
+            return cells
+        texts = enumerate(cells.values(list(range(len(cells)))), first_row)
+        documents = [None if text is None else self.document(text, row) for row, text in texts]
+        return _backend.engine.Cells(documents, first_row, as_cell)
+
+    def document(self, text: object, row: int | None = None) -> str | bytes:
+        """One text as the engine takes it."""
+        if not isinstance(text, (str, bytes)):
+            check_missing(text, row)
+            return ""
+        if self.tokenize is None:
+            return text
+        options = self.options
+        text = normalize(as_str(text), "sklearn", options.lowercase, options.strip_accents)
+        tokens: Any = self.tokenize(text)
+        if (
+            type(tokens) is not list
+            and isinstance(tokens, Iterable)
+            and not isinstance(tokens, str)
+        ):
+            tokens = list(tokens)
+        if type(tokens) is list and (joined := _backend.engine.join_tokens(tokens)) is not None:
+            return joined
+        where = "" if row is None else f" for row {row}"
+        raise TypeError(f"tokenizer must return a list of str, but gave {tokens!r:.80}{where}")
+
+    def fingerprints(self, cells: "Documents | Cells", n_jobs: int | None) -> NDArray[np.uint64]:
+        return self.analyzer.fingerprints(cells, n_jobs)
+
+    def corpus(self, cells: list[Any], n_jobs: int | None) -> "Corpus":
+        return self.analyzer.corpus(_backend.engine.Documents(cells, 0, check_missing), n_jobs)
+
+    def counter(self, idf: "Idf | None") -> tuple["Analyzer", "Idf | None"]:
+        return self.analyzer, idf
+
+    def pruning(self, counts: "RunningCounts") -> "_Pruning":
+        if not self._prunes:
+            return None
+        options, frequency = self.options, None
+        if self._limits_frequency:
+            documents = sum(counts.class_documents())
+            least, most = (
+                limit if isinstance(limit, int) else limit * documents
+                for limit in (options.min_df, options.max_df)
+            )
+            frequency = min(math.ceil(least), MAX_COUNT - 1), min(math.floor(most), MAX_COUNT - 1)
+        return frequency, options.max_features, self._ranks_by_frequency
+
+    def bayes_options(self, counts: "RunningCounts", smoothing: Smoothing) -> "_BayesOptions":
+        kind = self.options.variant, self._weighting, self.options.sublinear_tf
+        return *kind, self.alpha or smoothing.alpha, self.pruning(counts), smoothing.scales
+
+    def weights(self, counts: "RunningCounts", smoothing: Smoothing) -> "FrozenTerm":
+        return counts.text_term(self.analyzer, self.bayes_options(counts, smoothing))
+
+    def check_named(self) -> None:
+        if self.options.n_features is not None:
+            raise ValueError("a model with n_features keeps hash buckets, and no feature names")
+
+    def feature_counts(
+        self, counts: "RunningCounts", column: Name | None, smoothing: Smoothing
+    ) -> FeatureCounts:
+        self.check_named()
+        return super().feature_counts(counts, column, smoothing)
+
+    def check_has_features(self, counts: "RunningCounts") -> None:
+        options = self.options
+        if counts.feature_count(None) == 0:
+            raise ValueError(
+                "the texts have no tokens to learn from: they are empty, or hold only "
+                f"punctuation, stop words, words shorter than min_token_length="
+                f"{options.min_token_length}, or too few for ngram_range={options.ngram_range}"
+            )
+        if self._limits_frequency and counts.feature_count(self.pruning(counts)) == 0:
+            raise ValueError(
+                f"min_df={options.min_df} and max_df={options.max_df} leave no features; "
+                "lower min_df or raise max_df"
+            )

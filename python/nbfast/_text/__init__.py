@@ -1,1 +1,0 @@
-"""The classifier for raw text."""

@@ -1,1 +1,0 @@
-"""Calibration and tuning, by scoring rows with their own counts left out."""

@@ -1,0 +1,35 @@
+//! Naive Bayes: learns by counting, and derives weights from the counts by Bayes's rule.
+//!
+//! [`Counts`] add up exactly. So threads, batches and merged models are one operation,
+//! [`RunningCounts::add`], and [`RunningCounts::subtract`] is its inverse. Smoothing, pruning and
+//! class weights are [`BayesOptions`], which apply only when weights are derived.
+//!
+//! A numeric column's counts are small, so the caller derives its distributions.
+
+mod arrays;
+mod categories;
+mod columns;
+mod count;
+mod counts;
+mod histogram;
+mod left_out;
+mod likelihood;
+mod moments;
+mod pruning;
+mod running;
+mod tally;
+mod variant;
+
+pub use arrays::Arrays;
+pub use columns::{ColumnCounts, Counter, count_table};
+pub use count::Count;
+pub use counts::{ClassTotals, Counts};
+pub use histogram::{Histogram, MAX_BINS};
+pub use left_out::{Copies, LeftOut};
+pub use likelihood::{BayesOptions, log_priors};
+pub use moments::Moments;
+pub use pruning::Pruning;
+pub use running::RunningCounts;
+pub use tally::{Counting, Idf};
+pub(crate) use variant::ClassSize;
+pub use variant::Variant;

@@ -1,0 +1,312 @@
+//! Counts labelled documents, on all cores.
+//!
+//! Documents are taken class by class. The loop over tokens then has no class in it: it bumps one
+//! small counter per feature, and a (feature, class) cell is touched only when the class or the
+//! sample weight changes. Each thread counts its share into a vocabulary of its own, and the
+//! shares are added up in pairs.
+
+use std::sync::Arc;
+
+use super::counts::ClassCount;
+use crate::bayes::{ClassTotals, Count, Counts, Pruning};
+use crate::features::{Bag, Bagged, Corpus, SparseVector, Weighting};
+use crate::runtime::{Buffer, CancelCheck, Ragged, Scratch, Threads, prefetch_each};
+use crate::text::{Analyzer, DOCUMENT_LENGTH, Document, Sink, split_evenly};
+use crate::vocabulary::{BLOCK, Features, Members, UNKNOWN, Vocabulary};
+use crate::{Labels, Result};
+
+/// A bag that counting grew past this many ids is freed: most models never need one to predict.
+const KEPT_BAG: usize = 1 << 15;
+
+/// What to count.
+#[derive(Clone, Default)]
+pub struct Counting {
+    /// The value of a feature in a document.
+    pub weighting: Weighting,
+    /// Whether to count document frequencies, which TF-IDF and [`Pruning`] need.
+    pub frequencies: bool,
+    /// For [`Weighting::TfIdf`], which takes two passes: what the first one found. The first,
+    /// with `None`, counts the features and no cells.
+    pub idf: Option<Idf>,
+}
+
+/// The inverse document frequencies of a whole corpus.
+#[derive(Clone)]
+pub struct Idf {
+    corpus: Arc<Counts>,
+    /// By id in `corpus`. Zero for a pruned feature.
+    values: Arc<[f64]>,
+}
+
+impl Idf {
+    /// From counts that have document frequencies.
+    pub fn new(corpus: Arc<Counts>, pruning: Pruning) -> Self {
+        Self { values: corpus.idf(&pruning.kept(&corpus)).into(), corpus }
+    }
+}
+
+impl Counts {
+    /// Counts labelled documents. The result does not depend on their order or on the number of threads.
+    ///
+    /// # Errors
+    /// If a limit is passed, or on an interruption.
+    ///
+    /// # Panics
+    /// If documents and labels differ in number, or a class is out of range.
+    pub fn of(
+        analyzer: &Analyzer,
+        documents: &[Document],
+        labels: Labels,
+        counting: &Counting,
+        threads: Threads,
+    ) -> Result<Self> {
+        assert_eq!(documents.len(), labels.classes.len());
+        let by_class = labels.by_class()?;
+        let order = by_class.items();
+        // A share must also pay for being added to the others, which only large ones do.
+        let count = threads.for_work(analyzer.work(documents) / 2).min(order.len().max(1));
+        let tally = |rows: &[u32], cancel: &mut CancelCheck| {
+            Tally::run(Vocabulary::default(), rows, labels, counting, |tally| {
+                analyzer.feed(rows.len(), |at| documents[rows[at] as usize], cancel, tally)
+            })
+        };
+        if count == 1 {
+            return tally(order, &mut threads.cancel_check());
+        }
+        let shares = threads.run(count, split_evenly(order, documents, count), tally)?;
+        threads.reduce(shares, |left, right, cancel| left.add(&right, cancel, |_| {}))
+    }
+
+    /// [`of`](Self::of), for documents that are tokenized already.
+    ///
+    /// # Errors
+    /// If a limit is passed, or on an interruption.
+    pub fn of_corpus(
+        corpus: &Corpus,
+        labels: Labels,
+        counting: &Counting,
+        threads: Threads,
+    ) -> Result<Self> {
+        assert_eq!(corpus.len(), labels.classes.len());
+        let (by_class, mut cancel) = (labels.by_class()?, threads.cancel_check());
+        Tally::run(corpus.vocabulary().clone(), by_class.items(), labels, counting, |tally| {
+            by_class.items().iter().try_for_each(|&row| {
+                let ids = corpus.document(row as usize);
+                ids.chunks(BLOCK).try_for_each(|block| tally.add(block))?;
+                tally.end_document()?;
+                cancel.poll(8 * ids.len() + DOCUMENT_LENGTH)
+            })
+        })
+    }
+}
+
+/// What a tally knows of one feature.
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
+struct FeatureTotal {
+    /// Its count in the current class.
+    count: Count,
+    occurrences: u64,
+    /// A batch has fewer than 2^32 documents.
+    frequency: u32,
+    /// Whether the current class has it.
+    in_class: u32,
+}
+
+/// One thread's counts in the making.
+struct Tally<'a> {
+    /// The current document's row, and those to come.
+    rows: &'a [u32],
+    labels: Labels<'a>,
+    counting: &'a Counting,
+    bagged: &'a mut Bagged,
+    /// The features in the bag, which bounds its 32-bit counts.
+    in_bag: usize,
+    vocabulary: Vocabulary,
+    classes: Vec<ClassTotals>,
+    totals: FeatureTotals,
+    /// By id, for TF-IDF.
+    idf: Vec<f64>,
+    /// The cells of finished classes, with their feature ids.
+    cells: Vec<(u32, ClassCount)>,
+}
+
+/// The features' counts, as far as they have left the bag.
+#[derive(Default)]
+struct FeatureTotals {
+    /// By id.
+    features: Vec<FeatureTotal>,
+    /// The ids that the current class has.
+    in_class: Buffer<u32>,
+}
+
+impl FeatureTotals {
+    /// Notes one document, or one run of them, that has each of `ids`. Given a place among those,
+    /// `value` says how often the feature came, and what to add to its count.
+    #[inline(always)]
+    fn add(
+        &mut self,
+        ids: &[u32],
+        mut value: impl FnMut(usize) -> Result<(u32, Count)>,
+        class_total: &mut Count,
+    ) -> Result<()> {
+        prefetch_each(&self.features, ids);
+        let room = self.in_class.room(ids.len());
+        let (mut new, mut total) = (0, *class_total);
+        for (index, &id) in ids.iter().enumerate() {
+            let (occurrences, count) = value(index)?;
+            total = total.plus(count)?;
+            let feature = &mut self.features[id as usize];
+            feature.count = feature.count.plus_within_total(count);
+            feature.occurrences += u64::from(occurrences);
+            feature.frequency += 1;
+            room[new] = id;
+            new += 1 - std::mem::replace(&mut feature.in_class, 1) as usize;
+        }
+        self.in_class.advance(new);
+        *class_total = total;
+        Ok(())
+    }
+}
+
+impl Sink for Tally<'_> {
+    #[inline]
+    fn look_up(&mut self, features: Features, ids: &mut [u32]) -> Result<()> {
+        self.vocabulary.intern_all(features, ids)
+    }
+
+    #[inline]
+    fn add(&mut self, ids: &[u32]) -> Result<()> {
+        self.bagged.bag.add(ids, self.vocabulary.id_limit());
+        self.in_bag += ids.len();
+        if self.in_bag > 1 << 31 && !self.by_document() { self.empty_bag() } else { Ok(()) }
+    }
+
+    #[inline]
+    fn end_document(&mut self) -> Result<()> {
+        let ((class, weight), next) =
+            (self.label(0).expect("there is a current document"), self.label(1));
+        let totals = &mut self.classes[class as usize];
+        totals.documents += 1;
+        totals.weight = totals.weight.plus(Count::from_f64(weight)?)?;
+        if self.by_document() || next != Some((class, weight)) {
+            self.empty_bag()?;
+        }
+        if next.is_none_or(|(next_class, _)| next_class != class) {
+            self.finish_class(class);
+        }
+        self.rows = &self.rows[1..];
+        Ok(())
+    }
+}
+
+impl Tally<'_> {
+    /// Counts the documents at `rows`, which are in order of class, as `feed` hands them over.
+    fn run(
+        vocabulary: Vocabulary,
+        rows: &[u32],
+        labels: Labels,
+        counting: &Counting,
+        feed: impl FnOnce(&mut Tally) -> Result<()>,
+    ) -> Result<Counts> {
+        Bagged::with(|bagged| {
+            let mut tally = Tally {
+                rows,
+                labels,
+                counting,
+                bagged,
+                in_bag: 0,
+                vocabulary,
+                classes: vec![ClassTotals::default(); labels.class_count],
+                totals: FeatureTotals::default(),
+                idf: Vec::new(),
+                cells: Vec::new(),
+            };
+            feed(&mut tally)?;
+            tally.finish()
+        })
+    }
+
+    /// The class and weight of a document to come, the current one being 0.
+    #[inline]
+    fn label(&self, ahead: usize) -> Option<(u32, f64)> {
+        let row = *self.rows.get(ahead)? as usize;
+        Some((self.labels.classes[row], self.labels.weight(row)))
+    }
+
+    /// Whether the bag may hold only one document at a time.
+    fn by_document(&self) -> bool {
+        self.counting.frequencies || self.counting.weighting != Weighting::Count
+    }
+
+    /// Credits the contents of the bag to the class of the current document.
+    fn empty_bag(&mut self) -> Result<()> {
+        let (class, weight) = self.label(0).expect("there is a current document");
+        self.in_bag = 0;
+        self.totals.features.resize(self.vocabulary.id_limit(), FeatureTotal::default());
+        self.counting.idf.iter().for_each(|idf| self.extend_idf(idf));
+        let total = &mut self.classes[class as usize].feature_total;
+        let (unit, weighting) = (Count::from_f64(weight)?, self.counting.weighting);
+        if let (Weighting::TfIdf { .. }, Some(_)) = (weighting, &self.counting.idf) {
+            let SparseVector { ids, counts, values, scale } =
+                self.bagged.vector(weighting, &self.idf);
+            let value = |at: usize| Ok((counts[at], Count::from_f64(values[at] * scale * weight)?));
+            return self.totals.add(ids, value, total);
+        }
+        let (ids, counts) = self.bagged.counts();
+        match weighting {
+            Weighting::Binary => self.totals.add(ids, |at| Ok((counts[at], unit)), total),
+            Weighting::TfIdf { .. } => {
+                self.totals.add(ids, |at| Ok((counts[at], Count::ZERO)), total)
+            }
+            Weighting::Count => {
+                self.totals.add(ids, |at| Ok((counts[at], unit.times(counts[at])?)), total)
+            }
+        }
+    }
+
+    /// Looks up the IDF of the features that are new to this tally.
+    fn extend_idf(&mut self, idf: &Idf) {
+        if self.idf.len() == self.vocabulary.id_limit() {
+            return;
+        }
+        let new: Vec<u32> = (self.idf.len() as u32..self.vocabulary.id_limit() as u32).collect();
+        let mut found = vec![UNKNOWN; new.len()];
+        idf.corpus.vocabulary.find_all(Members(&self.vocabulary, &new), &mut found);
+        self.idf.extend(found.iter().map(|&id| idf.values[id as usize]));
+    }
+
+    fn finish_class(&mut self, class: u32) {
+        self.cells.reserve(self.totals.in_class.len());
+        for &id in self.totals.in_class.iter() {
+            let feature = &mut self.totals.features[id as usize];
+            feature.in_class = 0;
+            let count = std::mem::take(&mut feature.count);
+            if count != Count::ZERO {
+                self.cells.push((id, ClassCount { class, count }));
+            }
+        }
+        self.totals.in_class.clear();
+    }
+
+    fn finish(mut self) -> Result<Counts> {
+        if self.bagged.bag.id_limit() > KEPT_BAG {
+            self.bagged.bag = Bag::default();
+        }
+        let features = &mut self.totals.features;
+        features.resize(self.vocabulary.id_limit(), FeatureTotal::default());
+        let occurrences: Vec<u64> = features.iter().map(|feature| feature.occurrences).collect();
+        Ok(Counts {
+            cells: Ragged::group(features.len(), self.cells.iter().copied())?,
+            frequencies: self
+                .counting
+                .frequencies
+                .then(|| features.iter().map(|feature| feature.frequency.into()).collect()),
+            tokens: occurrences.iter().sum(),
+            forgotten: occurrences[1..].iter().filter(|&&count| count == 0).count(),
+            occurrences,
+            vocabulary: self.vocabulary.into(),
+            classes: self.classes,
+        })
+    }
+}

@@ -1,0 +1,77 @@
+//! The logarithm and the exponential of eight numbers at once, to within a few roundings.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+
+use fearless_simd::{f64x8, prelude::*, u64x8};
+
+const MANTISSA: u64 = (1 << 52) - 1;
+/// 1.5 × 2^52. Floats of this size are one apart, so adding it rounds a small number to an integer
+/// and leaves that integer in the last bits.
+const ROUNDER: f64 = (3_u64 << 51) as f64;
+
+/// The logarithm of positive, normal numbers.
+#[inline(always)]
+pub(crate) fn ln<S: Simd>(x: f64x8<S>) -> f64x8<S> {
+    // x = m 2^e with m within a factor √2 of 1, and ln m = 2 artanh((m − 1) / (m + 1)).
+    let least = FRAC_1_SQRT_2.to_bits();
+    let bits = x.bitcast::<u64x8<S>>() + (1_f64.to_bits() - least);
+    let exponent = ((bits >> 52) + ROUNDER.to_bits()).bitcast::<f64x8<S>>() - (ROUNDER + 1023.0);
+    let m: f64x8<S> = ((bits & MANTISSA) + least).bitcast();
+    let s = (m - 1.0) / (m + 1.0);
+    let mut series = f64x8::splat(x.simd, 2.0 / 19.0);
+    for term in (0..9).rev() {
+        series = series.mul_add(s * s, 2.0 / f64::from(2 * term + 1));
+    }
+    s.mul_add(series, exponent * LN_2)
+}
+
+/// The exponential of numbers that are at most zero. It is zero where it would not be normal.
+#[inline(always)]
+pub(crate) fn exp<S: Simd>(x: f64x8<S>) -> f64x8<S> {
+    /// The first part has few enough bits for its multiples to be exact.
+    const LN_2_PARTS: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
+    const FACTORS: [f64; 13] = {
+        let (mut factors, mut term) = ([1.0; 13], 1);
+        while term < factors.len() {
+            factors[term] = factors[term - 1] / term as f64;
+            term += 1;
+        }
+        factors
+    };
+    // x = k ln 2 + r, and Taylor's series gives e^r.
+    let shifted = x.max(-708.0).mul_add(LOG2_E, ROUNDER);
+    let k = shifted - ROUNDER;
+    let r = k.mul_add(-LN_2_PARTS[1], k.mul_add(-LN_2_PARTS[0], x));
+    let mut series = f64x8::splat(x.simd, FACTORS[12]);
+    for &factor in FACTORS[..12].iter().rev() {
+        series = series.mul_add(r, factor);
+    }
+    let power: f64x8<S> = ((shifted.bitcast::<u64x8<S>>() + 1023) << 52).bitcast();
+    x.simd_lt(-708.0).select(f64x8::splat(x.simd, 0.0), series * power)
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::dispatch;
+
+    use super::*;
+    use crate::testing::{Random, levels};
+
+    #[test]
+    fn both_agree_with_the_standard_library_at_every_instruction_level() {
+        let mut random = Random::new();
+        for level in levels() {
+            for _ in 0..2000 {
+                let power =
+                    -(random.below(70_000) as f64) / 10_f64.powi(2 + random.below(6) as i32);
+                let power_of = |x| dispatch!(level, simd => exp(f64x8::splat(simd, x))[0]);
+                assert!((power_of(power) / power.exp() - 1.0).abs() < 1e-15, "{power}");
+                assert_eq!([0.0, -710.0, f64::NEG_INFINITY].map(power_of), [1.0, 0.0, 0.0]);
+                for x in [power.exp(), (-power).exp()] {
+                    let log = dispatch!(level, simd => ln(f64x8::splat(simd, x))[0]);
+                    assert!((log - x.ln()).abs() <= 1e-15 * x.ln().abs(), "{x}");
+                }
+            }
+        }
+    }
+}

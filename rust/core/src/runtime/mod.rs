@@ -1,0 +1,20 @@
+//! What every stage runs on: threads, memory and vector instructions.
+
+mod buffer;
+mod cache;
+pub(crate) mod math;
+#[cfg(target_os = "linux")]
+mod pages;
+mod ragged;
+mod scratch;
+mod simd;
+mod threads;
+
+pub(crate) use buffer::{Buffer, trim};
+pub(crate) use cache::{CACHED, Line, prefetch, prefetch_at, prefetch_each};
+#[cfg(target_os = "linux")]
+pub use pages::HugePages;
+pub(crate) use ragged::{Extent, MAX_ITEMS, Ragged};
+pub(crate) use scratch::{Scratch, Slot};
+pub(crate) use simd::simd_level;
+pub use threads::{CancelCheck, Threads};

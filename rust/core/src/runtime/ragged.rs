@@ -1,0 +1,156 @@
+//! A ragged array: rows of any length in one allocation, which can be replaced one at a time.
+
+use crate::runtime::{prefetch_at, prefetch_each, trim};
+use crate::{Error, Result};
+
+/// Where a row's items lie.
+#[derive(Clone, Copy, Default, bytemuck::Zeroable)]
+pub(crate) struct Extent {
+    pub start: u32,
+    pub len: u32,
+}
+
+impl Extent {
+    #[inline(always)]
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..self.start as usize + self.len as usize
+    }
+}
+
+/// The most items in all rows together. Half the range of an index is left for replaced rows.
+pub(crate) const MAX_ITEMS: usize = (u32::MAX / 2) as usize;
+
+/// A row that grows moves to the end. Once half the items are left over from such moves, the rows
+/// are packed again, so that on average a change costs only its own row.
+#[derive(Clone)]
+pub(crate) struct Ragged<T> {
+    extents: Vec<Extent>,
+    items: Vec<T>,
+    /// The items that belong to a row.
+    used: usize,
+}
+
+impl<T> Default for Ragged<T> {
+    fn default() -> Self {
+        Self { extents: Vec::new(), items: Vec::new(), used: 0 }
+    }
+}
+
+impl<T: Copy + bytemuck::Zeroable> Ragged<T> {
+    /// `count` rows, from items and their row numbers. Each row keeps the order of its items.
+    pub fn group(
+        count: usize,
+        entries: impl ExactSizeIterator<Item = (u32, T)> + Clone,
+    ) -> Result<Self> {
+        let used = entries.len();
+        if used > MAX_ITEMS {
+            return Err(Error::TooManyFeatures);
+        }
+        let mut extents: Vec<Extent> = bytemuck::zeroed_vec(count);
+        for (row, _) in entries.clone() {
+            extents[row as usize].len += 1;
+        }
+        let mut start = 0;
+        for extent in &mut extents {
+            extent.start = start;
+            start += std::mem::take(&mut extent.len);
+        }
+        let mut items = bytemuck::zeroed_vec(used);
+        for (row, item) in entries {
+            let extent = &mut extents[row as usize];
+            items[extent.range().end] = item;
+            extent.len += 1;
+        }
+        Ok(Self { extents, items, used })
+    }
+
+    /// From each row's items, which are `used` in all.
+    pub fn from_rows(
+        rows: impl Iterator<Item = impl Iterator<Item = T>>,
+        used: usize,
+    ) -> Result<Self> {
+        if used > MAX_ITEMS {
+            return Err(Error::TooManyFeatures);
+        }
+        let mut items = Vec::with_capacity(used);
+        let extents = rows.map(|row| {
+            let start = items.len() as u32;
+            items.extend(row);
+            Extent { start, len: items.len() as u32 - start }
+        });
+        Ok(Self { extents: extents.collect(), items, used })
+    }
+
+    /// The number of items in all rows.
+    pub fn used(&self) -> usize {
+        self.used
+    }
+
+    /// Adds empty rows until there are `count`.
+    pub fn extend_to(&mut self, count: usize) {
+        self.extents.resize(count, Extent::default());
+    }
+
+    #[inline(always)]
+    pub fn row(&self, row: u32) -> &[T] {
+        &self.items[self.extents[row as usize].range()]
+    }
+
+    /// Starts loading some rows.
+    #[inline]
+    pub fn prefetch(&self, rows: &[u32]) {
+        prefetch_each(&self.extents, rows);
+        for &row in rows {
+            prefetch_at(&self.items, self.extents[row as usize].start as usize);
+        }
+    }
+
+    /// Every item, in order of row if none has been replaced.
+    pub fn items(&self) -> &[T] {
+        &self.items
+    }
+
+    /// Every item, and some that no row owns any more.
+    pub fn items_mut(&mut self) -> &mut [T] {
+        &mut self.items
+    }
+
+    /// Replaces a row. The caller keeps [`used`](Self::used) within [`MAX_ITEMS`].
+    #[inline]
+    pub fn set(&mut self, row: u32, items: &[T]) {
+        let old = self.extents[row as usize];
+        if self.items.len() > 2 * self.used + 1024
+            || self.items.len() + items.len() > u32::MAX as usize
+        {
+            self.pack();
+        }
+        self.used = self.used - old.len as usize + items.len();
+        let extent = &mut self.extents[row as usize];
+        extent.len = items.len() as u32;
+        if extent.len <= old.len {
+            self.items[extent.range()].copy_from_slice(items);
+        } else {
+            extent.start = self.items.len() as u32;
+            self.items.extend_from_slice(items);
+        }
+    }
+
+    #[cold]
+    fn pack(&mut self) {
+        let mut packed = Vec::with_capacity(self.used);
+        for extent in &mut self.extents {
+            let start = packed.len() as u32;
+            packed.extend_from_slice(&self.items[extent.range()]);
+            extent.start = start;
+        }
+        self.items = packed;
+    }
+
+    pub fn shrink_to_fit(&mut self) {
+        if self.items.len() > self.used + self.used / 8 {
+            self.pack();
+        }
+        trim(&mut self.items);
+        trim(&mut self.extents);
+    }
+}

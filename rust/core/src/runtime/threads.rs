@@ -1,0 +1,237 @@
+//! All of the crate's threads, and the way a long call is stopped.
+//!
+//! No thread outlives a call, so there is no pool to hang in a forked child.
+
+use std::num::NonZero;
+use std::ops::Range;
+use std::panic::resume_unwind;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::{Error, Result};
+
+/// Work is measured in bytes of plain text, each worth about a nanosecond. This much pays for
+/// starting a thread.
+const WORK_PER_THREAD: usize = 100_000;
+/// The work between two looks at the clock.
+const WORK_PER_CHECK: usize = 100_000;
+/// Threads take rows in this many pieces each, so that none is left waiting for long.
+const TASKS_PER_THREAD: usize = 32;
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// How a call may use threads.
+#[derive(Clone, Copy)]
+pub struct Threads<'a> {
+    /// The most threads to use. `None` is as many as the process has CPUs.
+    pub limit: Option<NonZero<usize>>,
+    /// Asked about every 50 ms, on the calling thread alone. True ends the call with
+    /// [`Error::Interrupted`].
+    pub interrupted: &'a (dyn Fn() -> bool + Sync),
+}
+
+impl Default for Threads<'_> {
+    fn default() -> Self {
+        Self { limit: None, interrupted: &|| false }
+    }
+}
+
+impl<'a> Threads<'a> {
+    /// The number of threads that `work` is worth.
+    pub(crate) fn for_work(self, work: usize) -> usize {
+        match work / WORK_PER_THREAD {
+            0 | 1 => 1,
+            worth => worth.min(self.limit.unwrap_or_else(available_cpus).get()),
+        }
+    }
+
+    /// The check for Ctrl-C in work that is done on the calling thread.
+    pub(crate) fn cancel_check(self) -> CancelCheck<'a> {
+        CancelCheck::new(self.interrupted, None)
+    }
+
+    /// Fills `out`, which has rows of `width`, by giving `task` ranges of rows and their part of it.
+    /// Returns what else the tasks gave, in order.
+    #[inline]
+    pub(crate) fn fill_rows<T: Send, R: Send>(
+        self,
+        out: &mut [T],
+        width: usize,
+        work: impl FnOnce() -> usize,
+        task: impl Fn(Range<usize>, &mut [T], &mut CancelCheck) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let rows = out.len() / width;
+        let count = if rows > 1 { self.for_work(work()).min(rows) } else { 1 };
+        if count == 1 {
+            return task(0..rows, out, &mut self.cancel_check()).map(|result| vec![result]);
+        }
+        let step = rows.div_ceil(count * TASKS_PER_THREAD);
+        let parts = (0..rows).step_by(step).zip(out.chunks_mut(step * width));
+        self.run(count, parts, |(start, out), cancel| {
+            task(start..rows.min(start + step), out, cancel)
+        })
+    }
+
+    /// What `task` makes of each of some ranges that cover `rows`, in order.
+    pub(crate) fn map_rows<R: Send>(
+        self,
+        rows: usize,
+        work: usize,
+        task: impl Fn(Range<usize>, &mut CancelCheck) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let count = self.for_work(work).min(rows);
+        let step = rows.div_ceil(if count > 1 { count * TASKS_PER_THREAD / 4 } else { 1 }).max(1);
+        self.run(count, (0..rows).step_by(step).map(|start| start..rows.min(start + step)), task)
+    }
+
+    /// Runs `work` on each task, on up to `count` threads, the caller's among them. Results are in
+    /// the order of the tasks.
+    pub(crate) fn run<T: Send, R: Send>(
+        self,
+        count: usize,
+        tasks: impl Iterator<Item = T> + Send,
+        work: impl Fn(T, &mut CancelCheck) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        if count <= 1 {
+            let mut cancel = self.cancel_check();
+            return tasks.map(|task| work(task, &mut cancel)).collect();
+        }
+        let tasks = Mutex::new(tasks.enumerate());
+        let next = || tasks.lock().ok()?.next();
+        let stop = AtomicBool::new(false);
+        let drain = |cancel: &mut CancelCheck| {
+            std::iter::from_fn(next)
+                .map(|(index, task)| Ok((index, work(task, cancel)?)))
+                .collect::<Result<Vec<_>>>()
+        };
+        let mut results = thread::scope(|scope| {
+            let (running, finished) = mpsc::channel::<()>();
+            // If the system refuses a thread, the others take its tasks.
+            let helpers: Vec<_> = (1..count)
+                .filter_map(|_| {
+                    let (running, stop) = (running.clone(), &stop);
+                    let help = move || {
+                        let _running = running;
+                        drain(&mut CancelCheck::new(&|| false, Some(stop)))
+                    };
+                    thread::Builder::new().spawn_scoped(scope, help).ok()
+                })
+                .collect();
+            drop(running);
+            let mut cancel = CancelCheck::new(self.interrupted, Some(&stop));
+            let mut results = drain(&mut cancel);
+            while results.is_ok() && still_running(&finished) {
+                results = cancel.check().and(results);
+            }
+            stop.store(results.is_err(), Ordering::Relaxed);
+            for helper in helpers {
+                let theirs = helper.join().unwrap_or_else(|panic| resume_unwind(panic));
+                results = results.and_then(|mut all| {
+                    all.extend(theirs?);
+                    Ok(all)
+                });
+            }
+            results
+        })?;
+        results.sort_unstable_by_key(|&(index, _)| index);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+
+    /// Adds up one or more `shares` in pairs, keeping their order.
+    pub(crate) fn reduce<T: Send>(
+        self,
+        mut shares: Vec<T>,
+        add: impl Fn(&mut T, T, &mut CancelCheck) -> Result<()> + Sync,
+    ) -> Result<T> {
+        while shares.len() > 1 {
+            let pairs = shares.len() / 2;
+            let mut rest = shares.into_iter();
+            let tasks = std::iter::from_fn(|| Some((rest.next()?, rest.next())));
+            shares = self.run(pairs, tasks, |(mut left, right), cancel| {
+                right.map_or(Ok(()), |right| add(&mut left, right, cancel))?;
+                Ok(left)
+            })?;
+        }
+        Ok(shares.pop().expect("there is at least one share"))
+    }
+}
+
+fn still_running(finished: &mpsc::Receiver<()>) -> bool {
+    finished.recv_timeout(POLL_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout)
+}
+
+/// The CPUs this process may use, given its affinity and cgroup quota.
+fn available_cpus() -> NonZero<usize> {
+    thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN)
+}
+
+/// One thread's regular check for whether to stop.
+pub struct CancelCheck<'a> {
+    interrupted: &'a dyn Fn() -> bool,
+    stop: Option<&'a AtomicBool>,
+    work: usize,
+    polled: Option<Instant>,
+}
+
+impl<'a> CancelCheck<'a> {
+    fn new(interrupted: &'a dyn Fn() -> bool, stop: Option<&'a AtomicBool>) -> Self {
+        Self { interrupted, stop, work: 0, polled: None }
+    }
+
+    /// For work that must run to its end.
+    pub(crate) fn uninterrupted() -> Self {
+        Self::new(&|| false, None)
+    }
+
+    /// Notes that `work` was done. After enough of it, fails if the call is to stop.
+    #[inline]
+    pub(crate) fn poll(&mut self, work: usize) -> Result<()> {
+        self.work += work;
+        if self.work < WORK_PER_CHECK { Ok(()) } else { self.check() }
+    }
+
+    #[cold]
+    fn check(&mut self) -> Result<()> {
+        self.work = 0;
+        if self.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)) {
+            return Err(Error::Interrupted);
+        }
+        let now = Instant::now();
+        if now - *self.polled.get_or_insert(now) >= POLL_INTERVAL {
+            self.polled = Some(now);
+            if (self.interrupted)() {
+                return Err(Error::Interrupted);
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_keep_the_order_of_the_tasks() {
+        let squares = Threads::default().run(4, 0..1000, |n: u32, _| Ok(n * n));
+        assert_eq!(squares, Ok((0..1000).map(|n| n * n).collect()));
+    }
+
+    #[test]
+    fn an_interrupt_stops_every_thread() {
+        let threads = Threads { limit: None, interrupted: &|| true };
+        let endless = |_, cancel: &mut CancelCheck| -> Result<()> {
+            loop {
+                cancel.poll(1)?;
+            }
+        };
+        assert_eq!(threads.run(3, 0..3, endless), Err(Error::Interrupted));
+    }
+
+    #[test]
+    fn the_error_of_any_task_is_the_result() {
+        let work = |n, _: &mut CancelCheck| if n == 77 { Err(Error::Overflow) } else { Ok(()) };
+        assert_eq!(Threads::default().run(4, 0..100, work), Err(Error::Overflow));
+    }
+}

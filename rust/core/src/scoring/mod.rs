@@ -1,0 +1,22 @@
+//! Scores rows with frozen weights, and decides on their classes.
+//!
+//! ```text
+//! score[class] = bias[class] + Σ term(cell)[class]
+//! ```
+//!
+//! A [`FrozenTerm`] is one column read one way. Nothing here knows how its weights were learned.
+
+mod calibration;
+mod decision;
+mod numbers;
+mod scorer;
+mod term;
+mod text;
+mod weights;
+
+pub use calibration::{Calibration, temperature_terms};
+pub use decision::{Classified, Decision, Evidence, Needs, Output, Scorable};
+pub use scorer::{Contribution, Input, Scorer};
+pub use term::FrozenTerm;
+pub(crate) use text::FeatureWeights;
+pub(crate) use weights::{Entry, WeightTable};

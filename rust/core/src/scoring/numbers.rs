@@ -1,0 +1,97 @@
+//! The terms for numeric columns.
+
+use fearless_simd::{dispatch, f64x8, prelude::*};
+
+use super::weights::{Entry, WeightTable};
+use crate::runtime::simd_level;
+use crate::table::Value;
+use crate::vocabulary::UNKNOWN;
+
+/// The most that a squared distance counts for, so that any number of columns sum to a float.
+const MAX_SQUARE: f64 = 1e250;
+
+/// `ln N(x; μ, σ) = −ln(σ √2π) − ((x − μ) / σ)² / 2`, for each class.
+pub(super) struct Gaussians {
+    /// By class: `μ`, `1 / σ`, and `−ln(σ √2π)`.
+    classes: Vec<[f64; 3]>,
+}
+
+impl Gaussians {
+    pub fn new(means: &[f64], deviations: &[f64]) -> Self {
+        let peak = |deviation: f64| -deviation.ln() - 0.5 * std::f64::consts::TAU.ln();
+        let class = |(&mean, &deviation): (&f64, &f64)| [mean, 1.0 / deviation, peak(deviation)];
+        Self { classes: means.iter().zip(deviations).map(class).collect() }
+    }
+
+    /// Adds to each value's row of `scores`. Its id stays unknown if the value is missing.
+    pub fn add(&self, values: &[Value], ids: &mut [u32], scores: &mut [f64]) {
+        let rows = scores.chunks_exact_mut(scores.len() / values.len());
+        for ((row, value), id) in rows.zip(values).zip(ids) {
+            let Some(number) = value.number() else { continue };
+            for (score, [mean, scale, peak]) in row.iter_mut().zip(&self.classes) {
+                *score += peak - 0.5 * ((number - mean) * scale).powi(2).min(MAX_SQUARE);
+            }
+            *id = !UNKNOWN;
+        }
+    }
+}
+
+/// A step function: a row of weights for each interval of the number line.
+pub(super) struct Steps {
+    edges: Edges,
+    /// The row of interval `i` has id `i + 1`.
+    weights: WeightTable,
+}
+
+impl Steps {
+    pub fn new(edges: &[f64], weights: &[f64]) -> Self {
+        let classes = weights.len() / (edges.len() + 1);
+        let mut table = WeightTable::new(classes, edges.len() + 2);
+        for (id, row) in (1..).zip(weights.chunks_exact(classes)) {
+            let entry = |(class, &weight)| Entry { class: class as u32, weight };
+            table.set(id, row.iter().enumerate().map(entry));
+        }
+        Self { edges: Edges::new(edges), weights: table }
+    }
+
+    /// As [`Gaussians::add`].
+    pub fn add(&self, values: &[Value], ids: &mut [u32], scores: &mut [f64]) {
+        dispatch!(simd_level(), simd => self.edges.find(simd, values, ids));
+        self.weights.add_each(ids, &[], scores);
+    }
+}
+
+/// The edges of up to 256 intervals, as a tree of two levels. Searching it takes no branch: it
+/// counts the edges below a number in one group of each level, by vector comparisons.
+struct Edges {
+    /// The last edge of each group.
+    last: [f64; 16],
+    /// Padded with infinity.
+    groups: [[f64; 16]; 16],
+}
+
+impl Edges {
+    fn new(edges: &[f64]) -> Self {
+        assert!(edges.len() < 256, "there are at most 256 intervals");
+        let mut groups = [[f64::INFINITY; 16]; 16];
+        groups.as_flattened_mut()[..edges.len()].copy_from_slice(edges);
+        Self { last: groups.map(|group| group[15]), groups }
+    }
+
+    /// The id of the interval of each value.
+    #[inline(always)]
+    fn find<S: Simd>(&self, simd: S, values: &[Value], ids: &mut [u32]) {
+        for (id, value) in ids.iter_mut().zip(values) {
+            let Some(number) = value.number() else { continue };
+            let group = count_up_to(simd, &self.last, number);
+            *id = 1 + 16 * group + count_up_to(simd, &self.groups[group as usize % 16], number);
+        }
+    }
+}
+
+#[inline(always)]
+fn count_up_to<S: Simd>(simd: S, edges: &[f64; 16], number: f64) -> u32 {
+    let low = f64x8::from_slice(simd, &edges[..8]).simd_le(number).to_bitmask();
+    let high = f64x8::from_slice(simd, &edges[8..]).simd_le(number).to_bitmask();
+    low.count_ones() + high.count_ones()
+}

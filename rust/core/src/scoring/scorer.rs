@@ -1,0 +1,183 @@
+//! Adds up a model's terms and its bias.
+
+use std::ops::Range;
+
+use super::decision::{Evidence, Needs, Scorable};
+use super::term::{BlockSums, FrozenTerm, Kind};
+use super::text::TextTerm;
+use super::weights::stride;
+use crate::Result;
+use crate::runtime::{CancelCheck, Threads};
+use crate::table::Column;
+use crate::text::Document;
+use crate::vocabulary::BLOCK;
+
+/// The most scores in a block of rows, so that they stay in the cache from term to term.
+const BLOCK_SCORES: usize = 1 << 14;
+
+/// A feature as UTF-8, and what it adds to the score of one class over that of another.
+pub type Contribution = (Vec<u8>, f64);
+
+/// Rows to score.
+#[derive(Clone, Copy)]
+pub enum Input<'a> {
+    /// For a model that is one text term. This is the fast path: from text straight to a decision.
+    Texts(&'a [Document<'a>]),
+    /// A column for each term, and the number of rows. Terms may share a column.
+    Table(&'a [&'a dyn Column], usize),
+}
+
+/// A model as it was at one moment, ready to score. Later learning does not change it.
+#[derive(Clone)]
+pub struct Scorer {
+    terms: Vec<FrozenTerm>,
+    /// By class.
+    bias: Vec<f64>,
+    /// For [`Input::Texts`]: the bias plus the constant of the one term.
+    text_bias: Vec<f64>,
+}
+
+impl Scorer {
+    /// `bias` has a number for each class, which may be −∞.
+    pub fn new(terms: Vec<FrozenTerm>, bias: Vec<f64>) -> Self {
+        let text_bias = match &terms[..] {
+            [FrozenTerm(Kind::Text(text))] => {
+                text.constant().iter().zip(&bias).map(|(a, b)| a + b).collect()
+            }
+            _ => Vec::new(),
+        };
+        Self { terms, bias, text_bias }
+    }
+
+    /// The rows of `input`, for a [`Decision`](super::Decision).
+    ///
+    /// # Panics
+    /// If the input does not fit the terms.
+    #[inline]
+    pub fn on<'a>(&'a self, input: Input<'a>) -> impl Scorable {
+        if let Input::Table(columns, _) = input {
+            assert_eq!(columns.len(), self.terms.len(), "a column for each term");
+        }
+        Rows { scorer: self, input }
+    }
+
+    /// For each term, the known features of the first row, each time that they come, with what they
+    /// add to the score of the first of `classes` over the second. A cell that is not text is one
+    /// feature.
+    ///
+    /// # Errors
+    /// If a cell is too long, or on an interruption.
+    pub fn contributions(
+        &self,
+        input: Input,
+        classes: [usize; 2],
+        threads: Threads,
+    ) -> Result<Vec<Vec<Contribution>>> {
+        let columns = match input {
+            Input::Texts(documents) => {
+                return Ok(vec![self.only_text().contributions(documents[0], classes, threads)?]);
+            }
+            Input::Table(columns, _) => columns,
+        };
+        let of_cell = |(term, column): (&FrozenTerm, &&dyn Column)| {
+            let (mut values, mut block) = (Vec::new(), BlockSums::default());
+            column.read(0..1, &mut values);
+            if let (Kind::Text(text), Some(document)) = (&term.0, values[0].text()) {
+                return text.contributions(document, classes, threads);
+            }
+            block.reset(1, stride(self.bias.len()));
+            let needs = Needs { shared: false, evidence: true };
+            term.add(&values, &mut block, needs, &mut threads.cancel_check())?;
+            let odds = block.scores[classes[0]] - block.scores[classes[1]];
+            let known =
+                block.encoder.encode(&values)?.0.iter().take(block.evidence[0].known as usize);
+            Ok(known.map(|feature| (feature.to_vec(), odds)).collect())
+        };
+        self.terms.iter().zip(columns).map(of_cell).collect()
+    }
+
+    #[inline]
+    fn only_text(&self) -> &TextTerm {
+        match &self.terms[..] {
+            [FrozenTerm(Kind::Text(text))] => text,
+            _ => panic!("only a model of one text term takes bare texts"),
+        }
+    }
+
+    /// Roughly the nanoseconds that one row of a table takes.
+    fn row_work(&self) -> usize {
+        self.terms.iter().map(|term| term.work() + self.bias.len() / 2).sum()
+    }
+
+    /// Goes through the rows in blocks, and through each block a term at a time.
+    fn score_table(
+        &self,
+        columns: &[&dyn Column],
+        rows: Range<usize>,
+        needs: Needs,
+        cancel: &mut CancelCheck,
+        mut each: impl FnMut(&mut [f64], Evidence),
+    ) -> Result<()> {
+        let (stride, row_work) = (stride(self.bias.len()), self.row_work());
+        let step = (BLOCK_SCORES / stride).clamp(1, BLOCK);
+        let (mut values, mut block) = (Vec::new(), BlockSums::default());
+        for start in rows.clone().step_by(step) {
+            let count = step.min(rows.end - start);
+            block.reset(count, stride);
+            for (term, column) in self.terms.iter().zip(columns) {
+                values.clear();
+                column.read(start..start + count, &mut values);
+                term.add(&values, &mut block, needs, cancel)?;
+            }
+            for (scores, sums) in block.scores.chunks_exact_mut(stride).zip(&block.evidence) {
+                scores.iter_mut().zip(&self.bias).for_each(|(score, bias)| *score += bias);
+                let coverage = sums.coverage / self.terms.len() as f64;
+                each(&mut scores[..self.bias.len()], Evidence { coverage, ..*sums });
+            }
+            cancel.poll(count * row_work)?;
+        }
+        Ok(())
+    }
+}
+
+struct Rows<'a> {
+    scorer: &'a Scorer,
+    input: Input<'a>,
+}
+
+impl Scorable for Rows<'_> {
+    #[inline]
+    fn shape(&self) -> (usize, usize) {
+        match self.input {
+            Input::Texts(documents) => (documents.len(), self.scorer.bias.len()),
+            Input::Table(_, rows) => (rows, self.scorer.bias.len()),
+        }
+    }
+
+    fn work(&self) -> usize {
+        let (rows, classes) = self.shape();
+        match self.input {
+            Input::Texts(documents) => {
+                self.scorer.only_text().analyzer.work(documents) + rows * classes
+            }
+            Input::Table(..) => rows * self.scorer.row_work(),
+        }
+    }
+
+    #[inline]
+    fn score(
+        &self,
+        rows: Range<usize>,
+        needs: Needs,
+        cancel: &mut CancelCheck,
+        each: impl FnMut(&mut [f64], Evidence),
+    ) -> Result<()> {
+        let scorer = self.scorer;
+        match self.input {
+            Input::Texts(documents) => {
+                scorer.only_text().score(&documents[rows], &scorer.text_bias, needs, cancel, each)
+            }
+            Input::Table(columns, _) => scorer.score_table(columns, rows, needs, cancel, each),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The kinds of term, and what each adds to the scores of a block of rows.
+
+use std::sync::Arc;
+
+use super::decision::{Evidence, Needs};
+use super::numbers::{Gaussians, Steps};
+use super::text::{FeatureWeights, Lookup, TextTerm};
+use crate::Result;
+use crate::runtime::CancelCheck;
+use crate::table::{CELL_WORK, CategoryEncoder, Value};
+use crate::text::Analyzer;
+use crate::vocabulary::{BLOCK, UNKNOWN, Vocabulary};
+
+/// A text cell's work is not known until it is read. This is that of a short sentence.
+const TEXT_WORK: usize = 200;
+
+/// One column's part of the scores. Clones share their weights.
+#[derive(Clone)]
+pub struct FrozenTerm(pub(super) Kind);
+
+#[derive(Clone)]
+pub(super) enum Kind {
+    Text(TextTerm),
+    Category(Lookup),
+    Gaussian(Arc<Gaussians>),
+    Steps(Arc<Steps>),
+}
+
+/// The sums over the terms so far, for a block of rows.
+#[derive(Default)]
+pub(super) struct BlockSums {
+    /// By row and class, each row padded to whole vectors.
+    pub scores: Vec<f64>,
+    pub evidence: Vec<Evidence>,
+    pub encoder: CategoryEncoder,
+}
+
+impl BlockSums {
+    pub fn reset(&mut self, rows: usize, stride: usize) {
+        self.scores.clear();
+        self.scores.resize(rows * stride, 0.0);
+        self.evidence.clear();
+        self.evidence.resize(rows, Evidence::default());
+    }
+}
+
+impl FrozenTerm {
+    /// A weighted sum over the features that `analyzer` finds.
+    pub(crate) fn text(
+        analyzer: Arc<Analyzer>,
+        vocabulary: Arc<Vocabulary>,
+        weights: Arc<FeatureWeights>,
+    ) -> Self {
+        Self(Kind::Text(TextTerm { analyzer, lookup: Lookup { vocabulary, weights } }))
+    }
+
+    /// The weights of the one feature that a cell is.
+    pub(crate) fn category(vocabulary: Arc<Vocabulary>, weights: Arc<FeatureWeights>) -> Self {
+        Self(Kind::Category(Lookup { vocabulary, weights }))
+    }
+
+    /// The log density of a normal distribution for each class. The deviations are above zero.
+    pub fn gaussian(means: &[f64], deviations: &[f64]) -> Self {
+        Self(Kind::Gaussian(Arc::new(Gaussians::new(means, deviations))))
+    }
+
+    /// A step function. The `edges` ascend, are fewer than 256, and each start an interval.
+    /// `weights` has a row per interval and a column per class.
+    pub fn steps(edges: &[f64], weights: &[f64]) -> Self {
+        Self(Kind::Steps(Arc::new(Steps::new(edges, weights))))
+    }
+
+    /// Roughly the nanoseconds that one cell takes.
+    pub(super) fn work(&self) -> usize {
+        if let Kind::Text(_) = self.0 { TEXT_WORK } else { CELL_WORK }
+    }
+
+    /// Adds the scores of each value to its row of the block. A missing value adds nothing.
+    pub(super) fn add(
+        &self,
+        values: &[Value],
+        BlockSums { scores, evidence, encoder }: &mut BlockSums,
+        needs: Needs,
+        cancel: &mut CancelCheck,
+    ) -> Result<()> {
+        let ids = &mut [UNKNOWN; BLOCK][..values.len()];
+        match &self.0 {
+            Kind::Gaussian(gaussians) => gaussians.add(values, ids, scores),
+            Kind::Steps(steps) => steps.add(values, ids, scores),
+            Kind::Category(lookup) => {
+                let (features, positions) = encoder.encode(values)?;
+                let mut found = [UNKNOWN; BLOCK];
+                lookup.find(features, &mut found[..positions.len()]);
+                positions.iter().zip(found).for_each(|(&position, id)| ids[position as usize] = id);
+                lookup.weights.table.add_each(ids, &lookup.weights.per_token, scores);
+            }
+            Kind::Text(text) => {
+                let documents: Vec<_> = values.iter().filter_map(|value| value.text()).collect();
+                let stride = scores.len() / values.len();
+                let rows = scores.chunks_exact_mut(stride).zip(evidence).zip(values);
+                let mut rows = rows.filter(|(_, value)| value.text().is_some());
+                return text.score(&documents, text.constant(), needs, cancel, |sums, found| {
+                    let ((row, evidence), _) = rows.next().expect("a row for each");
+                    row.iter_mut().zip(sums).for_each(|(score, sum)| *score += *sum);
+                    evidence.known += found.known;
+                    evidence.coverage += found.coverage;
+                });
+            }
+        }
+        if needs.evidence {
+            for (evidence, &id) in evidence.iter_mut().zip(&*ids) {
+                evidence.known += f64::from(id != UNKNOWN);
+                evidence.coverage += f64::from(id != UNKNOWN);
+            }
+        }
+        Ok(())
+    }
+}

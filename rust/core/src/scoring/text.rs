@@ -1,0 +1,261 @@
+//! The term for text: straight from a document to one sum per class, with no matrix in between.
+
+use std::collections::HashMap;
+use std::mem::take;
+use std::sync::Arc;
+use std::thread::LocalKey;
+
+use fearless_simd::dispatch;
+
+use super::decision::{Evidence, Needs};
+use super::scorer::Contribution;
+use super::weights::{Ones, RowLists, Values, WeightTable};
+use crate::Result;
+use crate::features::{Bagged, Corpus, SparseVector, Weighting};
+use crate::runtime::{Buffer, CancelCheck, Scratch, Slot, Threads, simd_level};
+use crate::text::{Analyzer, Document, Sink};
+use crate::vocabulary::{BLOCK, Features, Members, Queries, UNKNOWN, Vocabulary};
+
+/// The weights of features, by id. For a document whose features have the values `x`:
+///
+/// ```text
+/// score[c] = constant[c] + Σ x[f] (table[f][c] + per_token[c] + shared[f])
+/// ```
+///
+/// Holding `per_token` and `shared` apart lets a learner keep most of `table` zero.
+#[derive(Clone)]
+pub(crate) struct FeatureWeights {
+    pub table: WeightTable,
+    /// By class.
+    pub constant: Vec<f64>,
+    /// By class.
+    pub per_token: Vec<f64>,
+    /// By id, or empty for none.
+    pub shared: Vec<f64>,
+    /// How `x` comes from the counts of the features.
+    pub weighting: Weighting,
+    /// By id. Empty but for TF-IDF.
+    pub idf: Vec<f64>,
+    /// By id, whether the feature is in use. `None` if all are.
+    pub in_use: Option<Vec<bool>>,
+}
+
+/// A vocabulary, and the weights of its ids.
+#[derive(Clone)]
+pub(super) struct Lookup {
+    pub vocabulary: Arc<Vocabulary>,
+    pub weights: Arc<FeatureWeights>,
+}
+
+impl Lookup {
+    /// Fills `ids`. A feature that is not in use is unknown.
+    #[inline]
+    pub fn find(&self, queries: impl Queries, ids: &mut [u32]) {
+        self.vocabulary.find_all(queries, ids);
+        if let Some(in_use) = &self.weights.in_use {
+            ids.iter_mut().for_each(|id| *id *= u32::from(in_use[*id as usize]));
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct TextTerm {
+    pub analyzer: Arc<Analyzer>,
+    pub lookup: Lookup,
+}
+
+#[derive(Default)]
+struct ScoreBuffers {
+    lists: RowLists,
+    bagged: Bagged,
+    /// By class: the sum over the document's latest features.
+    sums: Buffer<f64>,
+    /// By class: the sum over the earlier features of a long document. Empty for a short one.
+    carried: Buffer<f64>,
+}
+
+impl Scratch for ScoreBuffers {
+    #[inline]
+    fn slot() -> &'static LocalKey<Slot<Self>> {
+        thread_local!(static BUFFERS: Slot<ScoreBuffers> = const { Slot::new(None) });
+        &BUFFERS
+    }
+
+    fn capacity(&self) -> usize {
+        self.bagged.capacity()
+    }
+}
+
+impl TextTerm {
+    /// By class: the score of a document with no features.
+    pub fn constant(&self) -> &[f64] {
+        &self.lookup.weights.constant
+    }
+
+    /// Calls `each` with the scores of each document, which have `bias` in place of the constant.
+    #[inline]
+    pub fn score(
+        &self,
+        documents: &[Document],
+        bias: &[f64],
+        needs: Needs,
+        cancel: &mut CancelCheck,
+        each: impl FnMut(&mut [f64], Evidence),
+    ) -> Result<()> {
+        let weights = &*self.lookup.weights;
+        ScoreBuffers::with(|buffers| {
+            buffers.sums.clear();
+            buffers.sums.room(weights.table.stride()).fill(0.0);
+            buffers.sums.advance(weights.table.stride());
+            let mut sums = Sums {
+                lookup: &self.lookup,
+                weights,
+                bias,
+                buffers,
+                shared: if needs.shared { &weights.shared[..] } else { &[] },
+                known: 0.0,
+                shared_sum: 0.0,
+                seen: needs.evidence.then_some([0; 2]),
+                each,
+            };
+            // The analyzer polls by the length of the text, and knows nothing of the classes' work.
+            for documents in documents.chunks((1 << 20) / bias.len() + 1) {
+                self.analyzer.feed(documents.len(), |at| documents[at], cancel, &mut sums)?;
+                cancel.poll(documents.len() * bias.len())?;
+            }
+            Ok(())
+        })
+    }
+
+    /// As [`Scorer::contributions`](super::Scorer::contributions). The occurrences of a feature
+    /// each get an equal part of its value.
+    pub fn contributions(
+        &self,
+        document: Document,
+        [first, second]: [usize; 2],
+        threads: Threads,
+    ) -> Result<Vec<Contribution>> {
+        let corpus = Corpus::of(&self.analyzer, &[document], threads)?;
+        let FeatureWeights { table, idf, per_token, weighting, .. } = &*self.lookup.weights;
+        let mut ids = vec![UNKNOWN; corpus.document(0).len()];
+        self.lookup.find(Members(corpus.vocabulary(), corpus.document(0)), &mut ids);
+        let mut parts = HashMap::new();
+        ScoreBuffers::with(|ScoreBuffers { bagged, lists, .. }| {
+            bagged.bag.add(&ids, self.lookup.vocabulary.id_limit());
+            let SparseVector { ids, counts, values, scale } = bagged.vector(*weighting, idf);
+            for ((&id, &count), value) in ids.iter().zip(counts).zip(values) {
+                let mut row = vec![0.0; table.stride()];
+                table.add_rows(&[id], Ones, &mut row, lists);
+                let odds = (row[first] + per_token[first]) - (row[second] + per_token[second]);
+                parts.insert(id, odds * value * scale / f64::from(count));
+            }
+            Ok(())
+        })?;
+        // The corpus may hold hash buckets, so the names come from the analyzer.
+        let features = self.analyzer.features(document)?.into_iter().zip(ids);
+        Ok(features.filter_map(|(feature, id)| Some((feature, *parts.get(&id)?))).collect())
+    }
+}
+
+/// The sums over the features of the current document.
+struct Sums<'a, F> {
+    lookup: &'a Lookup,
+    weights: &'a FeatureWeights,
+    bias: &'a [f64],
+    buffers: &'a mut ScoreBuffers,
+    /// Empty if it is not wanted.
+    shared: &'a [f64],
+    /// `Σ x[f]`, which `per_token` is multiplied by.
+    known: f64,
+    /// `Σ x[f] shared[f]`.
+    shared_sum: f64,
+    /// The number of known features and of all, if they are wanted.
+    seen: Option<[usize; 2]>,
+    each: F,
+}
+
+impl<F: FnMut(&mut [f64], Evidence)> Sink for Sums<'_, F> {
+    #[inline]
+    fn look_up(&mut self, features: Features, ids: &mut [u32]) -> Result<()> {
+        self.lookup.find(features, ids);
+        Ok(())
+    }
+
+    #[inline]
+    fn add(&mut self, ids: &[u32]) -> Result<()> {
+        if let Some([known, all]) = &mut self.seen {
+            *known += ids.iter().map(|&id| u32::from(id != UNKNOWN)).sum::<u32>() as usize;
+            *all += ids.len();
+        }
+        if self.weights.weighting != Weighting::Count {
+            self.buffers.bagged.bag.add(ids, self.lookup.vocabulary.id_limit());
+            return Ok(());
+        }
+        // Counts are linear in the occurrences, so these need no bag.
+        if self.known >= BLOCK as f64 {
+            self.carry();
+        }
+        let ScoreBuffers { lists, sums, .. } = self.buffers;
+        self.known += f64::from(self.weights.table.add_rows(ids, Ones, sums, lists));
+        self.shared_sum += dot(self.shared, ids, Ones);
+        Ok(())
+    }
+
+    #[inline]
+    fn end_document(&mut self) -> Result<()> {
+        let ScoreBuffers { lists, bagged, sums, carried } = self.buffers;
+        let FeatureWeights { table, idf, per_token, weighting, .. } = self.weights;
+        let (known, shared, scale) = match weighting {
+            Weighting::Count => (take(&mut self.known), take(&mut self.shared_sum), 1.0),
+            Weighting::Binary => {
+                let (ids, _) = bagged.counts();
+                (table.add_rows(ids, Ones, sums, lists).into(), dot(self.shared, ids, Ones), 1.0)
+            }
+            Weighting::TfIdf { .. } => {
+                let SparseVector { ids, values, scale, .. } = bagged.vector(*weighting, idf);
+                table.add_rows(ids, values, sums, lists);
+                (values.iter().sum(), dot(self.shared, ids, values), scale)
+            }
+        };
+        let scores = &mut sums[..per_token.len()];
+        dispatch!(simd_level(), _ => {
+            for (score, (per_token, bias)) in scores.iter_mut().zip(per_token.iter().zip(self.bias)) {
+                *score = (*score + known * per_token + shared) * scale + bias;
+            }
+        });
+        scores.iter_mut().zip(carried.iter()).for_each(|(score, carried)| *score += carried);
+        let evidence = self.seen.as_mut().map(take).map(|[known, all]| Evidence {
+            known: known as f64,
+            coverage: known as f64 / all.max(1) as f64,
+        });
+        (self.each)(scores, evidence.unwrap_or_default());
+        sums.fill(0.0);
+        carried.clear();
+        Ok(())
+    }
+}
+
+impl<F> Sums<'_, F> {
+    /// Moves the sums of a long document's latest tokens to `carried`. The table and `per_token`
+    /// nearly cancel, so summing each over the whole document would lose digits.
+    fn carry(&mut self) {
+        let (ScoreBuffers { sums, carried, .. }, known) =
+            (&mut *self.buffers, take(&mut self.known));
+        let per_token = &self.weights.per_token;
+        if carried.is_empty() {
+            per_token.iter().for_each(|_| carried.push(0.0));
+        }
+        for ((carried, sum), per_token) in carried.iter_mut().zip(sums.iter_mut()).zip(per_token) {
+            *carried += take(sum) + known * per_token;
+        }
+    }
+}
+
+/// `Σ values[i] × weights[ids[i]]`, or zero if there are no `weights`.
+#[inline(always)]
+fn dot(weights: &[f64], ids: &[u32], values: impl Values) -> f64 {
+    if weights.is_empty() {
+        return 0.0;
+    }
+    ids.iter().enumerate().map(|(at, &id)| values.at(at) * weights[id as usize]).sum()
+}

@@ -1,0 +1,44 @@
+//! Sums the rows of each class.
+
+use fearless_simd::dispatch;
+
+use super::matrix::{Matrix, RowBuffer};
+use crate::runtime::{Threads, simd_level};
+use crate::{Labels, Result};
+
+/// The weighted sum of each class's rows, with a row per class.
+///
+/// Each thread has some of the classes. It reads their rows in order, so the sums do not depend
+/// on the number of threads.
+///
+/// # Errors
+/// If the matrix is irregular, or on an interruption.
+pub fn count(matrix: &impl Matrix, labels: Labels, threads: Threads) -> Result<Vec<f64>> {
+    let [rows, width, entries] = matrix.size();
+    assert_eq!(rows, labels.classes.len(), "a class for each row");
+    let mut sums = vec![0.0; labels.class_count * width];
+    let count = threads.for_work(entries).min(labels.class_count);
+    // Classes are taken together as far as their sums fit in the cache.
+    let step = ((1 << 15) / width).clamp(1, labels.class_count.div_ceil(count));
+    let groups: Vec<u32> = labels.classes.iter().map(|&class| class / step as u32).collect();
+    let by_group = Labels { classes: &groups, ..labels }.by_class()?;
+    threads.run(count, (0..).zip(sums.chunks_mut(step * width)), |(group, sums), cancel| {
+        let mut room = RowBuffer::default();
+        dispatch!(simd_level(), _ => {
+            let rows = by_group.row(group);
+            for (at, &row) in rows.iter().enumerate() {
+                rows.get(at + 4).inspect(|&&ahead| matrix.prefetch(ahead as usize));
+                let (columns, values) = matrix.row(row as usize, &mut room)?;
+                let place = labels.classes[row as usize] as usize - group as usize * step;
+                let sums = &mut sums[place * width..][..width];
+                let weight = labels.weight(row as usize);
+                for (&column, value) in columns.iter().zip(values) {
+                    sums[column as usize] += weight * value;
+                }
+                cancel.poll(columns.len() + 8)?;
+            }
+            Ok(())
+        })
+    })?;
+    Ok(sums)
+}

@@ -1,0 +1,134 @@
+//! A feature as 16 bytes, and its hash.
+
+use std::hash::BuildHasher;
+use std::sync::LazyLock;
+
+use foldhash::fast::RandomState;
+
+use crate::vocabulary::PADDING;
+
+/// The most bytes of a feature that is its own key.
+pub(crate) const SHORT: usize = PADDING;
+
+/// A short feature padded with 0xFF, a byte that UTF-8 never uses; or, for a long feature, a hash of
+/// its bytes, the place where they are kept, and a last byte of 0xFE, which UTF-8 never uses either.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct Key([u8; SHORT]);
+
+const LONG_MARK: u64 = 0xFE << 56;
+
+/// What to OR over 16 bytes of text to pad a feature of each length.
+static PADS: [u128; SHORT + 1] = {
+    let mut pads = [0; SHORT + 1];
+    let mut length = 0;
+    while length < SHORT {
+        pads[length] = u128::MAX << (8 * length);
+        length += 1;
+    }
+    pads
+};
+
+impl Key {
+    /// Equal to the key of no feature.
+    pub const NONE: Self = Self([0xFD; SHORT]);
+
+    /// The key of the first `length` bytes of `window`, or of all 16 if it is more.
+    #[inline(always)]
+    pub fn short(window: &[u8; SHORT], length: usize) -> Self {
+        Self((u128::from_le_bytes(*window) | PADS[length.min(SHORT)]).to_le_bytes())
+    }
+
+    /// The key of any feature. That of a long one names no place yet.
+    #[inline]
+    pub fn of(feature: &[u8]) -> Self {
+        if feature.len() > SHORT {
+            return Self::of_long(feature);
+        }
+        let mut padded = [0xFF; SHORT];
+        padded[..feature.len()].copy_from_slice(feature);
+        Self(padded)
+    }
+
+    #[inline(never)]
+    pub fn of_long(feature: &[u8]) -> Self {
+        Self::from_halves(SEEDS.long.hash_one(feature), LONG_MARK)
+    }
+
+    #[inline(always)]
+    fn from_halves(low: u64, high: u64) -> Self {
+        Self((u128::from(high) << 64 | u128::from(low)).to_le_bytes())
+    }
+
+    #[inline(always)]
+    pub fn halves(self) -> (u64, u64) {
+        let bits = u128::from_le_bytes(self.0);
+        (bits as u64, (bits >> 64) as u64)
+    }
+
+    #[inline(always)]
+    pub fn is_long(self) -> bool {
+        self.halves().1 >> 56 == LONG_MARK >> 56
+    }
+
+    /// Where the bytes of a long feature are kept. Never zero.
+    pub fn place(self) -> usize {
+        (self.halves().1 ^ LONG_MARK) as usize
+    }
+
+    pub fn placed(self, place: usize) -> Self {
+        Self::from_halves(self.halves().0, LONG_MARK | place as u64)
+    }
+
+    /// The key as [`Key::of`] gives it.
+    #[inline(always)]
+    pub fn unplaced(self) -> Self {
+        if self.is_long() { self.placed(0) } else { self }
+    }
+
+    /// A short feature padded with zeros, with its first byte as the highest.
+    pub fn sortable(self) -> u128 {
+        (u128::from_le_bytes(self.0) & !PADS[self.bytes().len()]).swap_bytes()
+    }
+
+    /// The bytes of a short feature.
+    pub fn bytes(&self) -> &[u8] {
+        &self.0[..SHORT - u128::from_le_bytes(self.0).leading_ones() as usize / 8]
+    }
+}
+
+/// Hashes keys, differently in each process so that no input can be made to collide.
+#[derive(Clone, Copy)]
+pub(crate) struct Hasher([u32; 4]);
+
+struct Seeds {
+    short: Hasher,
+    long: RandomState,
+}
+
+static SEEDS: LazyLock<Seeds> = LazyLock::new(|| {
+    let random = std::hash::RandomState::new();
+    Seeds {
+        short: Hasher([0, 1, 2, 3].map(|n| random.hash_one(n) as u32)),
+        long: RandomState::default(),
+    }
+});
+
+impl Default for Hasher {
+    fn default() -> Self {
+        SEEDS.short
+    }
+}
+
+impl Hasher {
+    /// The hash of an unplaced key. It takes only 32-bit multiplications, which every instruction
+    /// set has for vectors, so a loop over keys hashes many at once.
+    #[inline(always)]
+    pub fn hash(self, key: Key) -> u32 {
+        let words: [u32; 4] = bytemuck::cast(key.0);
+        let word = |at: usize| u64::from(words[at] ^ self.0[at]);
+        let sum = (word(0) * word(1)).wrapping_add(word(2) * word(3));
+        let mixed = ((sum >> 32) as u32 ^ sum as u32).wrapping_mul(0x9E37_79B1);
+        mixed ^ mixed >> 15
+    }
+}

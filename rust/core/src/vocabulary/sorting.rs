@@ -1,0 +1,40 @@
+//! Puts features in the order of their code points, which is that of their bytes.
+
+use crate::Result;
+use crate::runtime::Threads;
+use crate::vocabulary::Vocabulary;
+
+impl Vocabulary {
+    pub fn sorted(&self, ids: Vec<u32>, threads: Threads) -> Result<Vec<u32>> {
+        // A number holds a feature's first 12 bytes and its id, so few need their features compared.
+        let entry = |id: u32| self.prefix(id) >> 32 << 32 | u128::from(id);
+        let mut entries: Vec<u128> = ids.into_iter().map(entry).collect();
+        let count = threads.for_work(16 * entries.len());
+        let mut parts = vec![&mut entries[..]];
+        while parts.len() < count {
+            parts = parts.into_iter().flat_map(halves).collect();
+        }
+        threads.run(count, parts.into_iter(), |part, cancel| {
+            part.sort_unstable();
+            for alike in part.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|run| run.len() > 1) {
+                alike.sort_unstable_by_key(|&entry| self.feature(entry as u32));
+            }
+            cancel.poll(16 * part.len())
+        })?;
+        Ok(entries.into_iter().map(|entry| entry as u32).collect())
+    }
+}
+
+/// Moves the lesser entries to the front, and splits there. Equal prefixes stay together.
+fn halves(entries: &mut [u128]) -> [&mut [u128]; 2] {
+    let mut sample: Vec<_> = entries.iter().step_by(entries.len() / 255 + 1).copied().collect();
+    sample.sort_unstable();
+    let middle = sample.get(sample.len() / 2).map_or(0, |entry| entry >> 32 << 32);
+    let mut lesser = 0;
+    for at in 0..entries.len() {
+        entries.swap(lesser, at);
+        lesser += usize::from(entries[lesser] < middle);
+    }
+    let (front, back) = entries.split_at_mut(lesser);
+    [front, back]
+}

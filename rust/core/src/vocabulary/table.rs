@@ -1,0 +1,391 @@
+//! The exact table from features to ids.
+//!
+//! Ids count up from 1 in order of first appearance, so common features lie close together in
+//! every array that ids index. The table proper is small: buckets of eight 32-bit entries, each an
+//! id with spare bits of its hash, so that one vector comparison finds the candidate and one key
+//! comparison confirms it. A block of features goes through in stages (hash all, pick all, confirm
+//! all), so that its cache misses overlap, and neither a hit nor a miss takes a branch.
+
+#![allow(unsafe_code)]
+
+use std::hint::select_unpredictable;
+use std::mem::MaybeUninit;
+
+use fearless_simd::{Level, dispatch, prelude::*, u32x8, u32x16};
+
+use super::key::{Hasher, SHORT};
+use crate::runtime::{CACHED, prefetch_at, simd_level, trim};
+use crate::vocabulary::{BLOCK, Features, Key, Positions, window};
+use crate::{Error, Result};
+
+/// The id of every feature that is not in the vocabulary.
+pub(crate) const UNKNOWN: u32 = 0;
+
+/// The most features in a model.
+pub const MAX_FEATURES: usize = 1 << 30;
+
+const SLOTS: usize = 8;
+/// The table grows when it has this many features per bucket.
+const LOAD: usize = 5;
+
+/// Filled from the front. Zero is an empty slot.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+#[repr(align(32))]
+struct Bucket([u32; SLOTS]);
+
+#[derive(Clone)]
+pub(crate) struct Vocabulary {
+    /// A power of two of them. A full one overflows into the next.
+    buckets: Vec<Bucket>,
+    /// By id.
+    keys: Vec<Key>,
+    /// The long features, each after its length in four bytes.
+    long: Vec<u8>,
+    hasher: Hasher,
+    level: Level,
+}
+
+/// Some features to look up.
+pub(crate) trait Queries: Copy {
+    fn bytes(&self, index: usize) -> &[u8];
+    /// Each one's key, and whether it is long, in which case the key means nothing.
+    fn keys(&self, from: usize) -> impl Iterator<Item = (Key, bool)>;
+
+    #[inline(always)]
+    fn any_long(&self, range: std::ops::Range<usize>) -> bool {
+        self.keys(range.start).take(range.len()).any(|(_, is_long)| is_long)
+    }
+}
+
+impl Queries for Features<'_> {
+    #[inline(always)]
+    fn bytes(&self, index: usize) -> &[u8] {
+        self.get(index)
+    }
+
+    #[inline(always)]
+    fn any_long(&self, range: std::ops::Range<usize>) -> bool {
+        self.spans[range].iter().fold(0, |most, [start, end]| most.max(end - start)) > SHORT as u32
+    }
+
+    #[inline(always)]
+    fn keys(&self, from: usize) -> impl Iterator<Item = (Key, bool)> {
+        self.spans[from..].iter().map(
+            #[inline(always)]
+            |&[start, end]| {
+                let length = (end - start) as usize;
+                (Key::short(window(self.text, start), length), length > SHORT)
+            },
+        )
+    }
+}
+
+/// Some features of another vocabulary.
+#[derive(Clone, Copy)]
+pub(crate) struct Members<'a>(pub &'a Vocabulary, pub &'a [u32]);
+
+impl Queries for Members<'_> {
+    #[inline(always)]
+    fn bytes(&self, index: usize) -> &[u8] {
+        self.0.feature(self.1[index])
+    }
+
+    #[inline(always)]
+    fn keys(&self, from: usize) -> impl Iterator<Item = (Key, bool)> {
+        self.1[from..].iter().map(|&id| self.0.keys[id as usize]).map(|key| (key, key.is_long()))
+    }
+}
+
+impl Default for Vocabulary {
+    fn default() -> Self {
+        // RowBuffer for one short document.
+        let mut keys = Vec::with_capacity(8 * LOAD);
+        keys.push(Key::NONE);
+        Self {
+            buckets: vec![Bucket([0; SLOTS]); 8],
+            keys,
+            long: Vec::new(),
+            hasher: Hasher::default(),
+            level: simd_level(),
+        }
+    }
+}
+
+impl Vocabulary {
+    /// The length of an array that ids index.
+    pub fn id_limit(&self) -> usize {
+        self.keys.len()
+    }
+
+    #[inline]
+    pub fn feature(&self, id: u32) -> &[u8] {
+        let key = &self.keys[id as usize];
+        if !key.is_long() {
+            return key.bytes();
+        }
+        let (before, bytes) = self.long.split_at(key.place());
+        &bytes[..u32::from_ne_bytes(*before.last_chunk().expect("a length is stored")) as usize]
+    }
+
+    /// A feature's first 16 bytes, padded with zeros, as a number that sorts as they do.
+    #[inline]
+    pub fn prefix(&self, id: u32) -> u128 {
+        match self.keys[id as usize] {
+            key if key.is_long() => {
+                u128::from_be_bytes(*self.feature(id).first_chunk().expect("it is long"))
+            }
+            key => key.sortable(),
+        }
+    }
+
+    /// Fills `ids`, which is as long as `queries`.
+    #[inline]
+    pub fn find_all(&self, queries: impl Queries, ids: &mut [u32]) {
+        dispatch!(self.level, simd => {
+            for (block, ids) in ids.chunks_mut(BLOCK).enumerate() {
+                self.find_block(simd, queries, block * BLOCK, ids);
+            }
+        });
+    }
+
+    /// Like [`find_all`](Self::find_all), but adds the features that are new.
+    #[inline]
+    pub fn intern_all(&mut self, queries: impl Queries, ids: &mut [u32]) -> Result<()> {
+        self.find_all(queries, ids);
+        dispatch!(self.level, simd => self.intern_unknown(simd, queries, ids))
+    }
+
+    pub fn intern(&mut self, feature: &[u8]) -> Result<u32> {
+        self.reserve(1)?;
+        Ok(dispatch!(self.level, simd => self.insert(simd, Key::of(feature), || feature)))
+    }
+
+    /// The bits of an entry that hold its id. The rest hold the same bits of its hash.
+    #[inline(always)]
+    fn id_mask(&self) -> u32 {
+        (self.buckets.len() * SLOTS - 1) as u32
+    }
+
+    #[inline(always)]
+    fn find_block<S: Simd>(&self, simd: S, queries: impl Queries, from: usize, ids: &mut [u32]) {
+        let (buckets, keys, hasher) = (&self.buckets[..], &self.keys[..], self.hasher);
+        let (bucket_mask, id_mask) = (buckets.len() - 1, self.id_mask());
+
+        // Make the keys.
+        let mut wanted = [MaybeUninit::uninit(); BLOCK];
+        let mut written = 0;
+        for (slot, (key, _)) in wanted[..ids.len()].iter_mut().zip(queries.keys(from)) {
+            slot.write(key);
+            written += 1;
+        }
+        // SAFETY: these have just been written. Clearing all first would slow short texts down.
+        let wanted = unsafe { &mut *(&raw mut wanted[..written] as *mut [Key]) };
+        if queries.any_long(from..from + written) {
+            let mut long = Positions::default();
+            for (at, (_, is_long)) in (0..written).zip(queries.keys(from)) {
+                long.push_if(at, is_long);
+            }
+            long.iter().for_each(|at| wanted[at] = Key::of_long(queries.bytes(from + at)));
+        }
+
+        // Hash. `ids` holds the hashes, then the candidates, then the answers.
+        for (hash, &key) in ids.iter_mut().zip(&*wanted) {
+            *hash = hasher.hash(key);
+        }
+        if size_of_val(buckets) > CACHED {
+            ids.iter().for_each(|&hash| prefetch_at(buckets, hash as usize & bucket_mask));
+        }
+
+        // Pick. With no match, take the last slot. If it is empty the feature is unknown, and if
+        // the bucket is full the wrong key there leads to the full search.
+        for id in ids.iter_mut() {
+            let bucket = &buckets[*id as usize & bucket_mask].0;
+            let matches = (u32x8::from_slice(simd, bucket) ^ *id).simd_le(id_mask).to_bitmask();
+            *id = bucket[(matches as u32 | 0x80).trailing_zeros() as usize] & id_mask;
+            prefetch_at(keys, *id as usize);
+        }
+
+        // Confirm. A long feature is always in doubt, since its stored key has a place.
+        let (mut unequal, mut doubts) = (Positions::default(), Positions::default());
+        for (at, (&id, &key)) in ids.iter().zip(&*wanted).enumerate() {
+            unequal.push_if(at, keys[id as usize] != key);
+        }
+        for at in unequal.iter() {
+            doubts.push_if(at, ids[at] != UNKNOWN);
+            let key = keys[ids[at] as usize];
+            prefetch_at(&self.long, select_unpredictable(key.is_long(), key.place(), 0));
+        }
+        for at in doubts.iter() {
+            let bytes = || queries.bytes(from + at);
+            if !self.is(ids[at], wanted[at], bytes) {
+                ids[at] = self.search(simd, wanted[at], bytes).unwrap_or(UNKNOWN);
+            }
+        }
+    }
+
+    /// Whether `id` is that of the feature with this unplaced key and these bytes.
+    #[inline(always)]
+    fn is<'a>(&self, id: u32, key: Key, bytes: impl Fn() -> &'a [u8]) -> bool {
+        self.keys[id as usize].unplaced() == key && (!key.is_long() || self.feature(id) == bytes())
+    }
+
+    /// The id of a feature, or else the bucket and slot where it would go.
+    #[inline(always)]
+    fn search<'a, S: Simd>(
+        &self,
+        simd: S,
+        key: Key,
+        bytes: impl Fn() -> &'a [u8],
+    ) -> std::result::Result<u32, (usize, usize)> {
+        let (hash, id_mask) = (self.hasher.hash(key), self.id_mask());
+        let mut at = hash as usize;
+        loop {
+            at &= self.buckets.len() - 1;
+            let entries = u32x8::from_slice(simd, &self.buckets[at].0);
+            let empty = entries.simd_eq(0).to_bitmask();
+            let mut matches = (entries ^ hash).simd_le(id_mask).to_bitmask() & !empty;
+            while matches != 0 {
+                let id = self.buckets[at].0[matches.trailing_zeros() as usize] & id_mask;
+                if self.is(id, key, &bytes) {
+                    return Ok(id);
+                }
+                matches &= matches - 1;
+            }
+            if empty != 0 {
+                return Err((at, empty.trailing_zeros() as usize));
+            }
+            at += 1;
+        }
+    }
+
+    #[inline(always)]
+    fn intern_unknown<S: Simd>(
+        &mut self,
+        simd: S,
+        queries: impl Queries,
+        ids: &mut [u32],
+    ) -> Result<()> {
+        for (block, ids) in ids.chunks_mut(64).enumerate() {
+            let (whole, rest) = ids.as_chunks::<16>();
+            let mut unknown =
+                rest.iter().rfold(0, |bits, &id| bits << 1 | u64::from(id == UNKNOWN));
+            for ids in whole.iter().rev() {
+                unknown =
+                    unknown << 16 | u32x16::from_slice(simd, ids).simd_eq(UNKNOWN).to_bitmask();
+            }
+            self.reserve(unknown.count_ones() as usize)?;
+            while unknown != 0 {
+                let bit = unknown.trailing_zeros() as usize;
+                let index = block * 64 + bit;
+                let (key, is_long) = queries.keys(index).next().expect("a query for each id");
+                let key = if is_long { Key::of_long(queries.bytes(index)) } else { key };
+                ids[bit] = self.insert(simd, key, || queries.bytes(index));
+                unknown &= unknown - 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// The id of a feature, which is added if it is new. RowBuffer has been reserved.
+    #[inline(always)]
+    fn insert<'a, S: Simd>(&mut self, simd: S, mut key: Key, bytes: impl Fn() -> &'a [u8]) -> u32 {
+        self.search(simd, key, &bytes).unwrap_or_else(
+            #[inline(always)]
+            |(bucket, slot)| {
+                let id = self.keys.len() as u32;
+                self.buckets[bucket].0[slot] = self.hasher.hash(key) & !self.id_mask() | id;
+                if key.is_long() {
+                    self.long.extend((bytes().len() as u32).to_ne_bytes());
+                    key = key.placed(self.long.len());
+                    self.long.extend(bytes());
+                }
+                self.keys.push(key);
+                id
+            },
+        )
+    }
+
+    /// Makes room for `count` more features.
+    #[inline(always)]
+    pub fn reserve(&mut self, count: usize) -> Result<()> {
+        let needed = self.keys.len() + count;
+        if needed > self.buckets.len() * LOAD { self.grow(needed) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn grow(&mut self, needed: usize) -> Result<()> {
+        if needed > MAX_FEATURES {
+            return Err(Error::TooManyFeatures);
+        }
+        // Larger steps save rehashing while the table is too small for its size to matter.
+        let step = if self.buckets.len() < 4096 { 4 } else { 2 };
+        let count = needed.div_ceil(LOAD).next_power_of_two().max(step * self.buckets.len());
+        self.buckets = bytemuck::zeroed_vec(count);
+        self.keys.reserve(needed - self.keys.len());
+        let id_mask = self.id_mask();
+        // Counting the slots taken, rather than looking, spares a wait for each bucket.
+        let mut taken = vec![0_u8; count];
+        for (id, key) in (0..).zip(&self.keys).skip(1) {
+            let hash = self.hasher.hash(key.unplaced());
+            let mut at = hash as usize & (count - 1);
+            while usize::from(taken[at]) == SLOTS {
+                at = (at + 1) & (count - 1);
+            }
+            self.buckets[at].0[usize::from(taken[at])] = hash & !id_mask | id;
+            taken[at] += 1;
+        }
+        Ok(())
+    }
+
+    pub fn shrink_to_fit(&mut self) {
+        trim(&mut self.buckets);
+        trim(&mut self.keys);
+        trim(&mut self.long);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+    use crate::testing::{Random, levels};
+    use crate::vocabulary::PADDING;
+
+    #[test]
+    fn gives_the_ids_of_a_plain_map_at_every_instruction_level() {
+        let mut random = Random::new();
+        // Few letters, so that many features share their first 16 bytes or differ only in length.
+        let mut text: Vec<u8> = (0..5000).map(|_| b"aaaaaab\0"[random.below(8)]).collect();
+        text.extend([0; PADDING]);
+        let spans: Vec<_> = (0..40_000)
+            .map(|_| {
+                let start = random.below(4900) as u32;
+                [start, start + random.below(40) as u32]
+            })
+            .collect();
+        let all = Features { text: &text, spans: &spans };
+        let learned = Features { spans: &spans[..20_000], ..all };
+        let mut expected = HashMap::new();
+        for feature in learned.iter() {
+            let next = expected.len() as u32 + 1;
+            expected.entry(feature).or_insert(next);
+        }
+        let expected: Vec<_> =
+            all.iter().map(|f| expected.get(f).copied().unwrap_or(UNKNOWN)).collect();
+
+        for level in levels() {
+            let mut vocabulary = Vocabulary { level, ..Vocabulary::default() };
+            let mut ids = vec![0; spans.len()];
+            for (block, ids) in learned.blocks().zip(ids.chunks_mut(BLOCK)) {
+                vocabulary.intern_all(block, &mut ids[..block.spans.len()]).unwrap();
+            }
+            assert_eq!(ids[..20_000], expected[..20_000], "{level:?}");
+            assert!(
+                learned.iter().zip(&ids).all(|(feature, &id)| vocabulary.feature(id) == feature)
+            );
+            vocabulary.find_all(all, &mut ids);
+            assert_eq!(ids, expected, "{level:?}");
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Counts labelled texts and tables.
+
+use nbfast_core::bayes::{self, ColumnCounts, Counter, Counting, Counts, Moments};
+use nbfast_core::table::Column;
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray3, PyUntypedArrayMethods};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+
+use crate::bayes::{Idf, RunningCounts};
+use crate::call::{Jobs, LONG, choose, core};
+use crate::cells::Cells;
+use crate::input::{Documents, Targets};
+use crate::text::{Analyzer, Corpus};
+
+fn counting(analyzer: &Analyzer, idf: Option<&Idf>) -> Counting {
+    let Analyzer { weighting, frequencies, .. } = *analyzer;
+    Counting { weighting, frequencies, idf: idf.map(|idf| idf.0.clone()) }
+}
+
+#[pyfunction]
+pub fn count_texts(
+    texts: &Bound<PyAny>,
+    analyzer: &Analyzer,
+    idf: Option<&Idf>,
+    labels: Targets,
+    n_jobs: Jobs,
+) -> PyResult<RunningCounts> {
+    let (py, labels, counting) = (texts.py(), labels.labels(), counting(analyzer, idf));
+    let counts = if let Ok(documents) = texts.cast::<Documents>() {
+        let documents = documents.get().get();
+        core(py, analyzer.inner.work(documents), n_jobs, |threads| {
+            Counts::of(&analyzer.inner, documents, labels, &counting, threads)
+        })
+    } else {
+        let corpus = &texts.cast::<Corpus>()?.get().0;
+        core(py, LONG, n_jobs, |threads| Counts::of_corpus(corpus, labels, &counting, threads))
+    };
+    counts.map(RunningCounts::from)
+}
+
+/// The name of a [`Counter`] or, for text, its analyzer and IDF.
+#[derive(FromPyObject)]
+pub enum CounterSpec<'py> {
+    Named(String),
+    Text(PyRef<'py, Analyzer>, Option<PyRef<'py, Idf>>),
+}
+
+/// With a row for each, of its weight, mean and squares.
+pub fn moments_array(py: Python<'_>, all: Vec<Moments>) -> PyResult<Bound<'_, PyArray2<f64>>> {
+    PyArray1::from_slice(py, bytemuck::cast_slice(&all)).reshape([all.len(), 3])
+}
+
+#[pyfunction]
+pub fn pool_moments(table: PyReadonlyArray3<'_, f64>) -> PyResult<Bound<'_, PyArray2<f64>>> {
+    let sums = Moments::pool(bytemuck::cast_slice(table.as_slice()?), table.shape()[1].max(1));
+    moments_array(table.py(), sums[..table.shape()[1]].to_vec())
+}
+
+fn to_python(py: Python<'_>, counts: ColumnCounts) -> PyResult<Bound<'_, PyAny>> {
+    match counts {
+        ColumnCounts::Features(counts) => RunningCounts::from(*counts).into_bound_py_any(py),
+        ColumnCounts::Moments(classes) => Ok(moments_array(py, classes)?.into_any()),
+        ColumnCounts::Histogram(histogram) => {
+            let values = histogram.cells.iter().flat_map(|&((bin, class), count)| {
+                let (whole, fraction) = count.parts();
+                [bin, class.into(), whole, fraction]
+            });
+            let cells = PyArray1::from_iter(py, values).reshape([histogram.cells.len(), 4])?;
+            (histogram.shift, cells).into_bound_py_any(py)
+        }
+    }
+}
+
+#[pyfunction]
+pub fn count_table<'py>(
+    py: Python<'py>,
+    cells: Vec<PyRef<Cells>>,
+    counters: Vec<CounterSpec>,
+    labels: Targets,
+    n_jobs: Jobs,
+) -> PyResult<(RunningCounts, Vec<Bound<'py, PyAny>>)> {
+    let named: [(_, fn() -> Counter<'static>); 3] = [
+        ("moments", || Counter::Moments),
+        ("histogram", || Counter::Histogram),
+        ("categories", || Counter::Categories),
+    ];
+    let mut columns = Vec::new();
+    for (cells, spec) in cells.iter().zip(&counters) {
+        let counter = match spec {
+            CounterSpec::Text(analyzer, idf) => {
+                Counter::Text(&analyzer.inner, counting(analyzer, idf.as_deref()))
+            }
+            CounterSpec::Named(name) => choose(name, &named)?(),
+        };
+        columns.push((&*cells.column as &dyn Column, counter));
+    }
+    let (totals, counts) =
+        core(py, LONG, n_jobs, |threads| bayes::count_table(&columns, labels.labels(), threads))?;
+    let counts = counts.into_iter().map(|counts| to_python(py, counts));
+    Ok((totals.into(), counts.collect::<PyResult<_>>()?))
+}
