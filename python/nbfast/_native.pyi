@@ -28,6 +28,11 @@ _CheckMissing: TypeAlias = Callable[[object, int], None]
 def factorize(values: list[Any]) -> tuple[NDArray[np.uint32], list[Any]]:
     """A code for each value, and the distinct values. Values of different types are distinct."""
 
+def parse_delimited(
+    text: bytes, dialect: tuple[int, bool, bool], width: int, ended: bool, max_rows: int | None
+) -> tuple[Any, ...]:
+    """The core's ``Rows::columns(width)``, then the fields of ``Rows``; see ``delimited.rs``."""
+
 def join_tokens(tokens: list[Any]) -> bytes | None:
     """A document for the tokenizer "given", or None unless each token is a str."""
 

@@ -4,6 +4,7 @@ It has the interface of ``_native.pyi``, and is written to be read rather than t
 """
 
 from nbfast._reference.counts import RunningCounts, count_texts
+from nbfast._reference.delimited import parse_delimited
 from nbfast._reference.features import Analyzer, category_corpus, category_fingerprints
 from nbfast._reference.input import ArrowReader, Cells, Documents, factorize, join_tokens
 from nbfast._reference.likelihood import log_priors

@@ -1,6 +1,5 @@
 """The input files as one stream of batches, whatever their formats."""
 
-import csv
 import gzip
 import os
 import re
@@ -24,10 +23,10 @@ from nbfast.cli._delimited import (
     HEADER_LINES,
     SEPARATORS,
     Delimited,
-    Header,
     find_header,
     headers,
     likeliest_header,
+    split_cells,
 )
 from nbfast.cli._formats import format_of
 from nbfast.cli._lines import MARK, fasttext_lines, json_lines, plain_lines
@@ -144,13 +143,7 @@ class Source:
         self._check(
             text.name, header.names, "; if it is plain lines, give --format lines" * may_be_lines
         )
-        return self._delimited(text, header)
-
-    def _delimited(self, text: Text, header: Header) -> Iterator[Batch]:
-        nothing = [pa.array([], pa.string())] * len(header.names)
-        batches = Delimited(text, header, self._quotes, self.skipped).batches()
-        yield next(batches, Batch(pa.table(nothing, header.names), text.name, str))
-        yield from batches
+        return Delimited(text, header, self._quotes, self.skipped).batches()
 
     def _guess(self, lines: list[str]) -> str:
         """The format of a file whose name does not tell."""
@@ -168,7 +161,7 @@ class Source:
         if any(matches(self.text, header.names) and not header.spaced for header in shapes):
             return "csv"
         for names, separator, line, spaced in shapes:
-            below = [cells for cells in csv.reader(lines[line:10], delimiter=separator) if cells]
+            below = [cells for cells in split_cells(lines[line:10], separator) if cells != [""]]
             is_regular = len(below) > (spaced or line > 1) and {*map(len, below)} == {len(names)}
             if (
                 line <= 3

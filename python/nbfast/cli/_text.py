@@ -1,7 +1,7 @@
 """A text file as blocks of UTF-8 that each end where a row does."""
 
 import codecs
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import IO
 
 import numpy as np
@@ -21,14 +21,9 @@ _SIGNS = {
 }
 
 
-def line_count(data: bytes, end: int | None = None) -> int:
-    array = np.frombuffer(data, np.uint8)[:end]  # several times as fast as bytes.count
+def line_count(data: bytes) -> int:
+    array = np.frombuffer(data, np.uint8)  # several times as fast as bytes.count
     return int(np.count_nonzero(array == ord("\n")) or np.count_nonzero(array == ord("\r")))
-
-
-def last_line_end(data: bytes, end: int | None = None) -> int:
-    """Where the last whole line ends. A final CR may be half of a CRLF."""
-    return data.rfind(b"\n", 0, end) + 1 or data.rfind(b"\r", 0, end or -1) + 1
 
 
 class Text:
@@ -72,21 +67,25 @@ class Text:
         lines = self.head[: 1 << 20].splitlines(keepends=True)[:count]
         return [line.decode(errors="ignore") for line in lines]
 
-    def take(self, size: int) -> tuple[bytes, int]:
-        """The start of the head, and the number of its first line."""
-        block, first = self.head[:size], self.line
-        self.head, self.line = self.head[size:], first + line_count(block)
-        return block, first
+    def drop(self, size: int, lines: int) -> None:
+        self.head, self.line = self.head[size:], self.line + lines
 
-    def blocks(self, cut: Callable[[bytes], int] = last_line_end) -> Iterator[tuple[bytes, int]]:
-        """``cut`` says how much of the head is whole rows."""
-        while self.head or not self.ended:
-            if size := cut(self.head):
-                yield self.take(size)
-            elif self.ended or len(self.head) > MAX_ROW:
+    def reads(self) -> Iterator[None]:
+        """Pauses after each read, for the caller to drop the whole rows from the head."""
+        yield
+        while not self.ended:
+            if len(self.head) > MAX_ROW:
                 raise ValueError(
                     f"{self.name}, line {self.line}: the row is over the limit of "
                     f"{MAX_ROW >> 20} MB; look for a quote that is never closed"
                 )
-            if not self.ended:
-                self._read()
+            self._read()
+            yield
+
+    def blocks(self) -> Iterator[tuple[bytes, int]]:
+        """Whole lines, and the number of the first. A final CR may be half of a CRLF."""
+        for _ in self.reads():
+            if size := self.head.rfind(b"\n") + 1 or self.head.rfind(b"\r", 0, -1) + 1:
+                block, first = self.head[:size], self.line
+                self.drop(size, line_count(block))
+                yield block, first

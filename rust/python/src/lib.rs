@@ -6,6 +6,7 @@ mod bayes;
 mod call;
 mod cells;
 mod counting;
+mod delimited;
 mod input;
 mod matrix;
 mod scoring;
@@ -26,6 +27,7 @@ mod _native {
         bayes::{Idf, RunningCounts, log_priors},
         cells::Cells,
         counting::{count_table, count_texts, pool_moments},
+        delimited::parse_delimited,
         input::{Documents, factorize, join_tokens},
         matrix::{
             class_moments, column_maxima, count_matrix, log_odds, log_table, score_gaussians,

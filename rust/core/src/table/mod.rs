@@ -1,7 +1,8 @@
-//! The cells of a table, and the feature that a category is.
+//! The cells of a table: parsing them, reading them, and the feature that a category is.
 
 mod categories;
 mod column;
+pub mod delimited;
 
 pub(crate) use categories::CategoryEncoder;
 pub(crate) use column::{CELL_WORK, for_each_block};
