@@ -1,6 +1,6 @@
 """The engine interface, which the Rust extension and the reference both implement.
 
-Classes are numbers here, and options have been checked. ``n_jobs=None`` is all CPUs.
+Classes are numbers here, and options have been checked.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -18,6 +18,7 @@ _Pruning: TypeAlias = tuple[tuple[int, int] | None, int | None, bool] | None
 # counts are multiplied by.
 _BayesOptions: TypeAlias = tuple[str, str, bool, float, _Pruning, list[float] | None]
 _Floats: TypeAlias = NDArray[np.float64]
+_Jobs: TypeAlias = int | None  # the most threads to use; None is all CPUs
 # A code for each row, the class of each code, the number of classes, and any sample weights.
 _Labels: TypeAlias = tuple[NDArray[np.uint32], list[int], int, _Floats | None]
 # Texts for a model that is one text term, or else the cells for each term.
@@ -94,8 +95,8 @@ class Analyzer:
     def features(self, text: str | bytes) -> list[str]:
         """The features of one text in order, before any hashing."""
 
-    def corpus(self, documents: Documents, n_jobs: int | None) -> Corpus: ...
-    def fingerprints(self, texts: Documents | Cells, n_jobs: int | None) -> NDArray[np.uint64]:
+    def corpus(self, documents: Documents, n_jobs: _Jobs) -> Corpus: ...
+    def fingerprints(self, texts: Documents | Cells, n_jobs: _Jobs) -> NDArray[np.uint64]:
         """A hash of each text's features that ignores their order. It is 0 if there are none."""
 
 def category_corpus(cells: Cells) -> Corpus: ...
@@ -115,23 +116,18 @@ class FrozenTerm:
 
 @final
 class Scorer:
-    """``bias + sum(terms)``. A calibration makes that ``/ temperature + shift``; the shift may be
-    empty. Any thread may use a scorer.
+    """``bias + sum(terms)``. A calibration, which is a `Temperature` and a shift by class that may
+    be empty, makes that ``/ temperature + shift``. Any thread may use a scorer.
     """
 
-    def __new__(
-        cls,
-        terms: list[FrozenTerm],
-        bias: list[float],
-        calibration: tuple[tuple[float, ...], list[float]] | None,
-    ) -> Scorer: ...
+    def __new__(cls, terms: list[FrozenTerm], bias: _Floats, calibration: Any) -> Scorer: ...
     def predict_one(self, text: str | bytes) -> int: ...
-    def predict(self, batch: _Batch, n_jobs: int | None) -> NDArray[np.uint32]: ...
-    def score(self, batch: _Batch, output: str, out: _Floats, n_jobs: int | None) -> None:
+    def predict(self, batch: _Batch, n_jobs: _Jobs) -> NDArray[np.uint32]: ...
+    def score(self, batch: _Batch, output: str, out: _Floats, n_jobs: _Jobs) -> None:
         """``output`` is "joint", "log_probability" or "probability"."""
 
     def classify(
-        self, batch: _Batch, count: int, n_jobs: int | None
+        self, batch: _Batch, count: int, n_jobs: _Jobs
     ) -> tuple[_Floats, NDArray[np.uint32], _Floats]:
         """Each row's coverage, its ``count`` likeliest classes, and their probabilities."""
 
@@ -146,16 +142,12 @@ def temperature_terms(known: _Floats, margins: _Floats, knee: float) -> _Floats:
 # Learning by counts
 
 def count_texts(
-    texts: Documents | Corpus,
-    analyzer: Analyzer,
-    idf: Idf | None,
-    labels: _Labels,
-    n_jobs: int | None,
+    texts: Documents | Corpus, analyzer: Analyzer, idf: Idf | None, labels: _Labels, n_jobs: _Jobs
 ) -> RunningCounts:
     """TF-IDF takes two passes. The first, with no ``idf``, is only good for finding it."""
 
 def count_table(
-    cells: list[Cells], counters: list[Any], labels: _Labels, n_jobs: int | None
+    cells: list[Cells], counters: list[Any], labels: _Labels, n_jobs: _Jobs
 ) -> tuple[RunningCounts, list[Any]]:
     """The totals of the classes, and the counts of each column's cells that are not missing.
 
@@ -166,7 +158,7 @@ def count_table(
 def pool_moments(table: _Floats) -> _Floats:
     """Sums along the first of three axes. The last has a weight, a mean and squares about it."""
 
-def log_priors(priors: list[float]) -> list[float]:
+def log_priors(priors: list[float]) -> _Floats:
     """The priors need not sum to 1."""
 
 @final
@@ -186,6 +178,7 @@ class RunningCounts:
     def with_classes(self, places: list[int | None], class_count: int) -> RunningCounts:
         """A copy with class ``c`` at ``places[c]``, which ascend. None drops an empty class."""
 
+    def documents(self) -> int: ...
     def class_documents(self) -> list[int]: ...
     def class_weights(self) -> list[float]: ...
     def feature_count(self, pruning: _Pruning) -> int: ...
@@ -200,8 +193,8 @@ class RunningCounts:
         options: _BayesOptions,
         alphas: list[float],
         corpus: Corpus,
-        copies: tuple[NDArray[Any], ...],
-        n_jobs: int | None,
+        copies: Any,
+        n_jobs: _Jobs,
     ) -> tuple[_Floats, NDArray[np.uint32]]:
         """Score each text that the `Copies` list as if they had not been counted.
 

@@ -20,16 +20,10 @@ _ONE_CODE = np.zeros(1, np.uint32)
 
 
 def count(
-    schema: Schema,
-    X: Any,
-    y: Any,
-    sample_weight: object,
-    classes: Classes,
-    allowed: Classes | None,
-    n_jobs: int | None,
+    schema: Schema, X: Any, y: Any, weights: Any, classes: Classes, allowed: Any, n_jobs: int | None
 ) -> BayesModel | None:
-    """Count labelled rows among ``classes`` and any new ones. None if nothing can be said yet."""
-    if type(X) is type(y) is list and len(X) == len(y) == 1 and sample_weight is allowed is None:
+    """Count rows among ``classes``, and any new ones that are ``allowed``. None if it is empty."""
+    if type(X) is type(y) is list and len(X) == len(y) == 1 and weights is allowed is None:
         # Row-by-row learning would spend a quarter of its time opening columns.
         (label,), engine = y, _backend.engine
         if type(label) is classes.type and label in classes.places and (text := schema.text):
@@ -39,16 +33,15 @@ def count(
             return BayesModel(schema, classes, {TOTALS: counts})
 
     rows = schema.open(X)
-    targets = Targets(rows.length, y, sample_weight, classes, allowed)
+    targets = Targets(rows.length, y, weights, classes, allowed)
     if (resolved := schema.resolve(rows)) is None:
         targets.finish()
         return None
     schema, needs_idf = resolved, any(text.needs_idf for text in resolved.texts.values())
 
     def plus(total: BayesModel | None, batch: Any, labels: "_Labels", idfs: Any) -> BayesModel:
-        model = BayesModel(
-            schema, targets.classes, count_batch(schema, batch, labels, idfs, n_jobs)
-        )
+        counts = count_batch(schema, batch, labels, idfs, n_jobs)
+        model = BayesModel(schema, targets.classes, counts)
         return model if total is None else total.add(model)
 
     total, held = None, []
@@ -62,10 +55,8 @@ def count(
     targets.finish()
 
     if held:  # TF-IDF's second pass
-        texts = [(key, text, total.counts[key]) for key, text in schema.texts.items()]
-        idfs = {
-            key: counts.idf(text.pruning(counts)) for key, text, counts in texts if text.needs_idf
-        }
+        first, texts = total.counts, [pair for pair in schema.texts.items() if pair[1].needs_idf]
+        idfs = {key: first[key].idf(text.pruning(first[key])) for key, text in texts}
         total, classes = None, targets.classes
         for batch, (codes, places, _, weights), then in held:
             places = [classes.places[then.labels[at]] for at in places]

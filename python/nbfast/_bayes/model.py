@@ -1,6 +1,6 @@
 """A model that is counts. They add up, and give weights by Bayes's rule."""
 
-from collections.abc import Callable, Container
+from collections.abc import Container
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -10,23 +10,22 @@ from numpy.typing import NDArray
 from nbfast import _backend
 from nbfast._bayes.priors import Priors
 from nbfast._bayes.top_features import top_features
-from nbfast._fitted.model import Adjustments, Model
+from nbfast._fitted.model import Adjustments, Model, OpenArrays
 from nbfast._fitted.options import LiveOptions
 from nbfast._input.tables import naming_column
 from nbfast._terms.features import FeatureTerm
 from nbfast._terms.schema import Key, Schema
-from nbfast._terms.term import Copies, Floats, Smoothing
+from nbfast._terms.term import Copies, LeftOut, Smoothing
 from nbfast._values.labels import Classes, Label
 
 if TYPE_CHECKING:
     from nbfast._native import RunningCounts, Scorer
-    from nbfast._saving.arrays import Arrays
 
 #: The key of the counts that have each class's rows and weight. In a text model these are the
 #: counts of its one term, and in a table they have no features.
 TOTALS: Key = None, 0
 
-_NO_ADJUSTMENTS = Adjustments()
+_NONE = Adjustments()
 
 
 class BayesModel(Model):
@@ -35,15 +34,11 @@ class BayesModel(Model):
     __slots__ = ("counts", "totals")
 
     def __init__(
-        self,
-        schema: Schema,
-        classes: Classes,
-        counts: dict[Key, Any],
-        adjustments: Adjustments = _NO_ADJUSTMENTS,
+        self, schema: Schema, classes: Classes, counts: Any, adjustments: Adjustments = _NONE
     ) -> None:
         self.schema, self.classes, self.adjustments = schema, classes, adjustments
         #: `TOTALS`, and the counts of each term.
-        self.counts = counts
+        self.counts: dict[Key, Any] = counts
         self.totals: RunningCounts = counts[TOTALS]
 
     def copy(self) -> "BayesModel":
@@ -70,9 +65,10 @@ class BayesModel(Model):
             total = total.with_classes(self.classes.including(other.classes.labels))
             other = other.with_classes(total.classes)
         total.totals.add(other.totals)
-        for key in () if self.schema.text else self.schema.terms:
-            with naming_column(key[0]):
-                total.counts[key].add(other.counts[key])
+        if not self.schema.text:
+            for key in self.schema.terms:
+                with naming_column(key[0]):
+                    total.counts[key].add(other.counts[key])
         return total
 
     def subtract(self, other: "BayesModel", keep: Container[Label]) -> "BayesModel":
@@ -104,18 +100,14 @@ class BayesModel(Model):
         return Smoothing(live.alpha, scales, self.totals, live.n_jobs)
 
     def scorer(self, live: LiveOptions) -> "Scorer":
-        engine, priors, terms = _backend.engine, Priors(self, live), []
+        priors, terms, calibration = Priors(self, live), [], self.adjustments.calibration
         smoothing = Smoothing(live.alpha, priors.scales, self.totals, live.n_jobs)
         for key, term in self.schema.terms.items():
             terms.append(term.weights(self.counts[key], smoothing))
-        calibration = self.adjustments.calibration
-        return engine.Scorer(
-            terms, priors.bias, calibration and (calibration.temperature, priors.shift)
-        )
+        rescaling = calibration and (calibration.temperature, priors.shift)
+        return _backend.engine.Scorer(terms, priors.bias, rescaling)
 
-    def left_out(
-        self, columns: list[list[Any]], copies: Copies, live: LiveOptions
-    ) -> tuple[Floats, Floats]:
+    def left_out(self, columns: list[list[Any]], copies: Copies, live: LiveOptions) -> LeftOut:
         """The log-likelihoods of rows without their ``copies``, and their known features.
 
         ``columns`` has the prepared cells of the rows, for each term.
@@ -135,13 +127,8 @@ class BayesModel(Model):
         smoothing, by_term = Smoothing(live.alpha, None, self.totals, live.n_jobs), []
         for key, term in self.schema.terms.items():
             with naming_column(key[0]):
-                by_term.append(
-                    top_features(
-                        term.feature_counts(self.counts[key], key[0], smoothing),
-                        len(self.classes),
-                        n,
-                    )
-                )
+                counts = term.by_feature(self.counts[key], key[0], smoothing)
+            by_term.append(top_features(counts, len(self.classes), n))
         by_class = zip(*by_term, strict=True)
         return [sorted(chain(*found), key=lambda pair: -pair[1])[:n] for found in by_class]
 
@@ -153,9 +140,7 @@ class BayesModel(Model):
         }
 
     @classmethod
-    def from_arrays(
-        cls, schema: Schema, classes: Classes, arrays: Callable[[str, Floats], "Arrays"]
-    ) -> "BayesModel":
+    def from_arrays(cls, schema: Schema, classes: Classes, arrays: OpenArrays) -> "BayesModel":
         frequencies = bool(schema.text and schema.text.frequencies)
         counts = {TOTALS: arrays("", np.zeros(len(classes))).features(frequencies)}
         weights = np.array(counts[TOTALS].class_weights())

@@ -13,10 +13,8 @@ class Priors:
     keeps the training frequencies, and ``shift = ln(prior / frequency)`` is added afterwards.
     """
 
-    __slots__ = ("_follow_counts", "_weights", "bias", "option", "scales", "shift")
-
     def __init__(self, model: Model, live: LiveOptions) -> None:
-        classes, (calibration, offsets, *_) = model.classes, model.adjustments
+        classes, (calibration, offsets, _, _) = model.classes, model.adjustments
         self._weights = weights = model.class_weights()
         self.scales, priors = live.scales_and_priors(classes, weights)
         #: The ``priors`` option that the scores have.
@@ -35,12 +33,12 @@ class Priors:
             priors = [prior or min(filter(None, priors)) for prior in priors]
         self._follow_counts = self.option is None and has_prior
         if self.option is None and not has_prior:
-            self.bias = [0.0] * len(priors)
+            self.bias = np.zeros(len(priors))
         else:
             self.bias = _backend.engine.log_priors(priors)
         if offsets:
             added = np.add(self.bias, [offsets.get(label, 0.0) for label in classes.labels])
-            self.bias = (added - np.logaddexp.reduce(added)).tolist()
+            self.bias = added - np.logaddexp.reduce(added)
 
     def rests(self, copies: Copies) -> Floats:
         """The share of its class's weight that is left without each entry."""

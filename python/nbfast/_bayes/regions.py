@@ -31,10 +31,9 @@ class OneColumn:
             )
         (self.term,), self.classes = columns[name], model.classes
         self._name, self._live, self._counts = name, live, model.counts[name, 0]
-        counts = {TOTALS: model.totals, (name, 0): self._counts}
-        self._model = BayesModel(
-            Schema({name: columns[name]}), self.classes, counts, model.adjustments
-        )
+        schema, counts = Schema({name: columns[name]}, {}), {(name, 0): self._counts}
+        self._model = BayesModel(schema, self.classes, counts | {TOTALS: model.totals})
+        self._model.adjustments = model.adjustments
         _, priors = live.scales_and_priors(self.classes, model.class_weights())
         self.priors: NDArray[np.float64] = np.array(priors) / sum(priors)
 

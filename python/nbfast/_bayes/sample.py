@@ -14,13 +14,14 @@ from nbfast._values.labels import Classes, Label
 if TYPE_CHECKING:
     from nbfast._native import _Labels
 
-#: The most rows in a sample, the most rows times classes, and the rows it has room for regardless.
-MAX_ROWS, MAX_SCORES, MIN_ROWS = 20_000, 1_000_000, 200
-#: The most text that it holds, in characters.
-MAX_TEXT = 32 << 20
+#: The most rows in a sample, the most rows times classes, and the most characters of text.
+MAX_ROWS, MAX_SCORES, MAX_TEXT = 20_000, 1_000_000, 32 << 20
 
 #: Odd, so that multiplying by it keeps distinct numbers distinct. It is 2**64 / the golden ratio.
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
+
+_INTEGERS = [(name, np.int64) for name in ("label", "copies", "position", "length")]
+_ENTRY = np.dtype([("key", np.uint64), ("weight", np.float64), *_INTEGERS])
 
 
 class Sample:
@@ -32,18 +33,14 @@ class Sample:
     """
 
     def __init__(
-        self,
-        schema: Schema,
-        n_jobs: int | None,
-        max_text: float = MAX_TEXT,
-        min_rows: int = MIN_ROWS,
+        self, schema: Schema, n_jobs: int | None, max_text: float = MAX_TEXT, min_rows: int = 200
     ) -> None:
         self._schema, self._n_jobs, self._limits = schema, n_jobs, (max_text, min_rows)
         self._seen, self._ceiling = 0, np.uint64(2**64 - 1)
-        #: By key: the row's first position, the length of its text, and its cell for each term.
-        self._rows: dict[int, tuple[Any, ...]] = {}
-        #: By key and label: the copies, and the sum of their weights.
-        self._copies: dict[tuple[int, Label], tuple[int, float]] = {}
+        self._label_numbers: dict[Label, int] = {}
+        #: An entry for each row and label, sorted by key; and its cell, for each term.
+        self._entries = np.zeros(0, _ENTRY)
+        self._cells = np.zeros((0, len(schema.terms)), object)
 
     def read(self, X: object, y: object, sample_weight: object, classes: Classes) -> Self:
         rows = self._schema.open(X)
@@ -54,31 +51,40 @@ class Sample:
         return self
 
     def add(self, batch: Any, labels: "_Labels", classes: Classes) -> None:
-        codes, places, _, weights = labels
+        (codes, places, _, weights), (max_text, min_rows) = labels, self._limits
         columns = [batch] if self._schema.text else batch
-        keys = self._keys(columns, len(codes))
-        (low,) = np.nonzero(keys <= self._ceiling)
-        distinct, firsts = np.unique(keys[low], return_index=True)
-        limit = max(self._limits[1], min(MAX_ROWS, MAX_SCORES // len(classes)))
-        rows = low[firsts[:limit]]
-        cells = zip(*(column.values(rows.tolist()) for column in columns), strict=True)
-        for key, position, row in zip(
-            distinct.tolist(), (self._seen + rows).tolist(), cells, strict=False
-        ):
-            self._rows.setdefault(key, (position, sum(map(length_hint, row)), *row))
-        self._seen += len(codes)
-        self._trim(limit, len(distinct) > limit)
+        keys, numbers = self._keys(columns, len(codes)), self._label_numbers
+        distinct = np.sort(np.r_[self._entries["key"], keys[keys <= self._ceiling]])
+        distinct = distinct[_starts(distinct)]
+        if len(distinct) > (limit := max(min_rows, min(MAX_ROWS, MAX_SCORES // len(classes)))):
+            self._ceiling = distinct[limit - 1]
+        (rows,) = np.nonzero(keys <= self._ceiling)
+        new = np.ones(len(rows), _ENTRY)
+        new["key"], new["position"] = keys[rows], self._seen + rows
+        by_code = [numbers.setdefault(classes.labels[at], len(numbers)) for at in places]
+        new["label"] = np.take(by_code, codes[rows])
+        new["weight"] = 1 if weights is None else weights[rows]
 
-        low = low[keys[low] <= self._ceiling]
-        pairs = np.searchsorted(distinct, keys[low]) * len(places) + codes[low]
-        pairs, inverse, copies = np.unique(pairs, return_inverse=True, return_counts=True)
-        sums = np.bincount(inverse, None if weights is None else weights[low])
-        ranks, codes = np.divmod(pairs, len(places))
-        for key, code, n, weight in zip(
-            *(a.tolist() for a in (distinct[ranks], codes, copies, sums)), strict=True
-        ):
-            before = self._copies.get(pair := (key, classes.labels[places[code]]), (0, 0.0))
-            self._copies[pair] = before[0] + n, before[1] + weight
+        # Equal entries are added up, and the first of them stands for all.
+        both = np.concatenate([self._entries, new])
+        order = np.lexsort((both["label"], both["key"]))
+        starts = np.flatnonzero(_starts(both["key"][order]) | _starts(both["label"][order]))
+        entries, is_new = both[firsts := order[starts]], order[starts] >= len(self._entries)
+        for name in ("copies", "weight"):
+            entries[name] = np.add.reduceat(both[name][order], starts)
+        cells = np.empty((len(entries), len(columns)), object)
+        cells[~is_new] = self._cells[firsts[~is_new]]
+        wanted = entries["position"][is_new] - self._seen
+        for at, (key, column) in enumerate(zip(self._schema.terms, columns, strict=True)):
+            cells[is_new, at] = np.fromiter(values := column.values(wanted.tolist()), object)
+            if key in self._schema.texts:
+                entries["length"][is_new] += np.fromiter(map(length_hint, values), int)
+        room = max(min_rows, int(np.searchsorted(entries["length"].cumsum(), max_text)))
+        if room < len(entries):
+            self._ceiling = min(self._ceiling, entries["key"][room - 1])
+        kept = entries["key"] <= self._ceiling
+        self._entries, self._cells = entries[kept], cells[kept]
+        self._seen += len(codes)
 
     def _keys(self, columns: list[Any], size: int) -> NDArray[np.uint64]:
         keys, has_text = np.zeros(size, np.uint64), np.zeros(size, bool)
@@ -89,25 +95,19 @@ class Sample:
         positions = np.arange(self._seen + 1, self._seen + 1 + size, dtype=np.uint64) * _SPREAD
         return np.where(has_text, keys, (positions ^ positions >> np.uint64(32)) * _SPREAD)
 
-    def _trim(self, limit: int, has_dropped: bool) -> None:
-        keys = sorted(self._rows)
-        within = int(
-            np.searchsorted(np.cumsum([self._rows[key][1] for key in keys]), self._limits[0])
-        )
-        if (room := min(limit, max(within, self._limits[1]))) < len(keys) or has_dropped:
-            self._ceiling = np.uint64(keys[room - 1])
-            self._rows = {key: self._rows[key] for key in keys[:room]}
-            self._copies = {pair: n for pair, n in self._copies.items() if pair[0] in self._rows}
-
     def finish(self, classes: Classes) -> tuple[NDArray[np.int64], list[list[Any]], Copies]:
-        """In order of first position: those positions, the cells by term, and the rows' copies."""
-        if not self._rows:
+        """In order of position: the rows' positions, their cells by term, and their copies."""
+        if not len(entries := self._entries):
             raise ValueError("X has no rows; give rows that the model was trained on")
-        keys = sorted(self._rows, key=lambda key: self._rows[key][0])
-        positions, _, *columns = map(list, zip(*map(self._rows.__getitem__, keys), strict=True))
-        ranks = {key: rank for rank, key in enumerate(keys)}
-        entries = sorted(
-            (ranks[key], classes.places[label], *n) for (key, label), n in self._copies.items()
-        )
-        rows, labels, copies, weights = map(np.array, zip(*entries, strict=True))
-        return np.array(positions), columns, Copies(rows, labels, copies, weights.astype(float))
+        starts = np.flatnonzero(is_start := _starts(entries["key"]))
+        positions = np.minimum.reduceat(entries["position"], starts)
+        rows = np.argsort(by_position := np.argsort(positions))[is_start.cumsum() - 1]
+        labels = np.take([classes.places[label] for label in self._label_numbers], entries["label"])
+        order, fields = np.lexsort((labels, rows)), (entries["copies"], entries["weight"])
+        copies = Copies._make(each[order] for each in (rows, labels, *fields))
+        return positions[by_position], self._cells[starts[by_position]].T.tolist(), copies
+
+
+def _starts(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Whether each value differs from the one before it."""
+    return np.concatenate([np.ones(len(values[:1]), bool), values[1:] != values[:-1]])

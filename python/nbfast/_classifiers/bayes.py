@@ -17,12 +17,11 @@ _NO_CLASSES = Classes()
 
 def check_additive(schema: Schema, call: str) -> None:
     """Refuse ``call`` unless the counts of different rows simply add up."""
-    for text in schema.texts.values():
-        if text.options.weighting == "tfidf":
-            raise ValueError(
-                f"{call} is not possible with weighting='tfidf', whose weights depend on the whole "
-                "corpus; call fit on all rows, or use weighting='count' or 'binary'"
-            )
+    if schema.is_tf_idf:
+        raise ValueError(
+            f"{call} is not possible with weighting='tfidf', whose weights depend on the whole "
+            "corpus; call fit on all rows, or use weighting='count' or 'binary'"
+        )
 
 
 class BayesClassifier(Classifier[BayesModel]):
@@ -51,9 +50,7 @@ class BayesClassifier(Classifier[BayesModel]):
         if model is not None:
             schema, known = model.schema, model.classes
         check_additive(schema, "partial_fit")
-        allowed = None
-        if classes is not None:
-            allowed = declared_classes(classes)
+        if (allowed := None if classes is None else declared_classes(classes)) is not None:
             known = known.including(allowed.labels)
         if delta := count(schema, X, y, sample_weight, known, allowed, live.n_jobs):
             self._commit(delta)
@@ -71,8 +68,7 @@ class BayesClassifier(Classifier[BayesModel]):
                 self._check_same(model.schema.conflict(delta.schema))
             # Letting go of the predictor lets the counts change in place, unless a call has it.
             state.predictor = None
-            counts = model.totals
-            before = counts.class_documents()
+            before = (counts := model.totals).documents()
             try:
                 if subtract:
                     rest = model.subtract(delta, keep=self._options()[1].labels())
@@ -82,7 +78,7 @@ class BayesClassifier(Classifier[BayesModel]):
                     state.model = (model if model.schema.text else model.copy()).add(delta)
             except BaseException:
                 # Ctrl-C during the engine's call is raised only once that has finished.
-                if counts.class_documents() != before:
+                if counts.documents() != before:
                     undo = counts.add if subtract else counts.subtract
                     undo(delta.with_classes(model.classes).totals)
                 raise

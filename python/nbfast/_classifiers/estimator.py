@@ -1,11 +1,9 @@
 """scikit-learn's conventions for options, without importing it."""
 
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from threading import RLock
+from typing import Any, ClassVar, Self
 
 from nbfast._classifiers.locks import new_lock
-
-if TYPE_CHECKING:
-    from threading import RLock
 
 
 class Estimator:

@@ -7,8 +7,8 @@ from threading import RLock
 from weakref import WeakSet
 
 _locks: "WeakSet[RLock]" = WeakSet()
-_registry = RLock()
 _held: "list[RLock]" = []
+_registry = RLock()
 
 
 def new_lock() -> "RLock":

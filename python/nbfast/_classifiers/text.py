@@ -113,7 +113,7 @@ class TextClassifier(BayesClassifier):
 
     @staticmethod
     def _make_schema(params: Mapping[str, Any]) -> Schema:
-        return Schema({None: (TextTerm(TextOptions.check(params)),)})
+        return Schema({None: (TextTerm(TextOptions.check(params)),)}, {})
 
     def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Unlearn rows, given as they were learned. The model is as if it had never seen them.

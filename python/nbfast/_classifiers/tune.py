@@ -102,12 +102,7 @@ class _Trial(NamedTuple):
 
 class _Search:
     def __init__(
-        self,
-        texts: Any,
-        labels: Any,
-        fixed: Options,
-        metric: str,
-        progress: "_Progress",
+        self, texts: Any, labels: Any, fixed: Options, metric: str, progress: "_Progress"
     ) -> None:
         self._fixed, self._metric, self._progress = fixed, metric, progress
         model = TextClassifier().set_params(**fixed)

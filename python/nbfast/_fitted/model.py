@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from nbfast._native import Scorer
     from nbfast._saving.arrays import Arrays
 
+#: Opens the arrays of a file whose names have a prefix, given the weight of each class.
+OpenArrays = Callable[[str, NDArray[np.float64]], "Arrays"]
+
 
 class Adjustments(NamedTuple):
     """What ``calibrate`` and ``tune`` found, and the user's notes. It outlasts further learning."""
@@ -58,10 +61,5 @@ class Model(ABC):
 
     @classmethod
     @abstractmethod
-    def from_arrays(
-        cls,
-        schema: Schema,
-        classes: Classes,
-        arrays: Callable[[str, NDArray[np.float64]], "Arrays"],
-    ) -> Self:
-        """Undo `to_arrays`. ``arrays`` opens those whose names have a prefix."""
+    def from_arrays(cls, schema: Schema, classes: Classes, arrays: OpenArrays) -> Self:
+        """Undo `to_arrays`."""

@@ -190,7 +190,7 @@ def _live_params(options: Any) -> tuple[Params, Params]:
 def _schema(header: Any, options: Params, tokenizers: Tokenizers) -> Schema:
     if header["model"] == "text":
         term = TextTerm.from_description({"options": options, "alpha": None}, tokenizers.get(None))
-        return Schema({None: (term,)})
+        return Schema({None: (term,)}, {})
     require(header["model"] == "table", "it holds an unknown kind of model")
     require(not options, "its options are wrong")
     columns, given = (_columns(header[key], tokenizers) for key in ("columns", "given"))

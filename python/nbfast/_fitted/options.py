@@ -83,12 +83,12 @@ class Costs:
 
     def __init__(self, costs: Mapping[tuple[Label, Label], float], classes: Classes) -> None:
         pairs = [[classes.place(label, "costs") for label in pair] for pair in costs]
-        true, self._predicted = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+        true, predicted = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
         # What each pair costs above the default: 1 for a mistake, 0 otherwise.
-        extra = np.array(list(costs.values())) - (true != self._predicted)
+        extra = np.array(list(costs.values())) - (true != predicted)
         self._columns = [
-            (column, true[self._predicted == column], extra[self._predicted == column])
-            for column in np.unique(self._predicted)
+            (column, true[predicted == column], extra[predicted == column])
+            for column in np.unique(predicted)
         ]
 
     def decide(self, probabilities: NDArray[np.float64]) -> NDArray[np.intp]:

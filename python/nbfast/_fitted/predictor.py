@@ -38,17 +38,6 @@ class Classified(NamedTuple):
 class Predictor:
     """Later learning does not change it, so a call that holds one sees one model throughout."""
 
-    __slots__ = (
-        "_costs",
-        "_n_jobs",
-        "_scorer",
-        "calibrated",
-        "classes",
-        "decide_one",
-        "labels",
-        "schema",
-    )
-
     def __init__(self, model: Model, live: LiveOptions) -> None:
         self.schema, self.classes, self.labels = model.schema, model.classes, model.classes.labels
         self.calibrated = model.adjustments.calibration is not None
@@ -59,9 +48,8 @@ class Predictor:
         self.decide_one = self._scorer.predict_one if is_direct else None
 
     def _scores(self, batch: Any, size: int, output: Output) -> NDArray[np.float64]:
-        self._scorer.score(
-            batch, output, scores := np.empty((size, len(self.labels))), self._n_jobs
-        )
+        scores = np.empty((size, len(self.labels)))
+        self._scorer.score(batch, output, scores, self._n_jobs)
         return scores
 
     def _bounded_batches(self, rows: Column | Table) -> Iterator[tuple[Any, int]]:
@@ -134,8 +122,7 @@ class Predictor:
         for batch, size in self.schema.batches(rows):
             if rows.position > len(scores):
                 scores.resize((rows.position, len(self.labels)), refcheck=False)
-            self._scorer.score(
-                batch, output, scores[rows.position - size : rows.position], self._n_jobs
-            )
+            out = scores[rows.position - size : rows.position]
+            self._scorer.score(batch, output, out, self._n_jobs)
             del batch
         return scores if rows.position == len(scores) else scores[: rows.position]

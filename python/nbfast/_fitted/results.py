@@ -1,7 +1,8 @@
 """The table that ``classify`` returns, in the caller's own library."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,47 +43,24 @@ def classify(
 
 
 def _table_like(X: Any, columns: Columns, classes: Classes) -> Any:
-    for library, build in (("pandas", _pandas), ("polars", _polars), ("pyarrow", _arrow)):
-        # The class may be the user's own, derived from the library's.
-        if any(kind.__module__.partition(".")[0] == library for kind in type(X).__mro__):
-            return build(sys.modules[library], X, columns, classes)
-    labels = np.array([*classes.labels, None], object)
-    return {
-        name: (values if values.dtype.kind == "f" else labels[values]).tolist()
-        for name, values in columns.items()
-    }
+    def labelled(take: Callable[[Any], Any]) -> dict[str, Any]:
+        return {name: v if v.dtype.kind == "f" else take(v) for name, v in columns.items()}
 
-
-def _pandas(pandas: Any, X: Any, columns: Columns, classes: Classes) -> Any:
-    types: dict[Any, str] = {str: "string", bool: "boolean", float: "Float64"}
-    kind = "Int64" if classes.array.dtype.kind == "i" else types.get(classes.type, "object")
-    labels = pandas.array(list(classes.labels), dtype=kind)
-    return pandas.DataFrame(
-        {
-            name: values if values.dtype.kind == "f" else labels.take(values, allow_fill=True)
-            for name, values in columns.items()
-        },
-        index=X.index if isinstance(X, pandas.Series | pandas.DataFrame) else None,
-        copy=False,
-    )
-
-
-def _polars(polars: Any, X: Any, columns: Columns, classes: Classes) -> Any:
-    labels = polars.Series([*classes.labels, None])
-    return polars.DataFrame(
-        {
-            name: values if values.dtype.kind == "f" else labels.gather(values)
-            for name, values in columns.items()
-        }
-    )
-
-
-def _arrow(arrow: Any, X: Any, columns: Columns, classes: Classes) -> Any:
-    huge = classes.type is int and classes.array.dtype == object
-    labels = arrow.array([*classes.labels, None], arrow.decimal256(76) if huge else None)
-    return arrow.table(
-        {
-            name: values if values.dtype.kind == "f" else labels.take(values % len(labels))
-            for name, values in columns.items()
-        }
-    )
+    # The class of X may be the user's own, derived from a library's.
+    libraries = {kind.__module__.partition(".")[0] for kind in type(X).__mro__}
+    with_null = [*classes.labels, None]
+    if "pandas" in libraries:
+        pandas, types = sys.modules["pandas"], {str: "string", bool: "boolean", float: "Float64"}
+        kind = "Int64" if classes.array.dtype.kind == "i" else types.get(classes.type or object)
+        labels = pandas.array(list(classes.labels), dtype=kind or "object")
+        index = X.index if isinstance(X, pandas.Series | pandas.DataFrame) else None
+        return pandas.DataFrame(labelled(partial(labels.take, allow_fill=True)), index, copy=False)
+    if "polars" in libraries:
+        polars = sys.modules["polars"]
+        return polars.DataFrame(labelled(polars.Series(with_null).gather))
+    if "pyarrow" in libraries:
+        arrow = sys.modules["pyarrow"]
+        is_huge = classes.type is int and classes.array.dtype == object
+        labels = arrow.array(with_null, arrow.decimal256(76) if is_huge else None)
+        return arrow.table(labelled(lambda numbers: labels.take(numbers % len(labels))))
+    return {name: v.tolist() for name, v in labelled(np.array(with_null, object).take).items()}

@@ -25,17 +25,15 @@ class Targets:
     def __init__(
         self,
         length: int | None,
-        y: object,
-        sample_weight: object,
+        y: Any,
+        weights: Any,
         classes: Classes,
         allowed: Classes | None = None,
     ) -> None:
         self.classes = classes
         self._allowed = allowed
         self._labels = _open(y, "y", length)
-        self._weights = (
-            None if sample_weight is None else _open(sample_weight, "sample_weight", length)
-        )
+        self._weights = None if weights is None else _open(weights, "sample_weight", length)
 
     def read(self, rows: int) -> "_Labels":
         """The next rows: codes, the class of each code, the number of classes, and any weights."""

@@ -39,43 +39,26 @@ def examples(rows: list[Any], labels: "_Labels") -> list[tuple[Any, int, float]]
 
 
 def count_texts(
-    texts: list[Any],
-    analyzer: Analyzer,
-    idf: Mapping[str, float] | None,
-    labels: "_Labels",
-    n_jobs: int | None,
+    texts: list[Any], analyzer: Analyzer, idf: Any, labels: "_Labels", n_jobs: object
 ) -> "RunningCounts":
-    options = analyzer.options
     corpus = texts if isinstance(texts, Corpus) else analyzer.corpus(texts, n_jobs)
-    return count_features(
-        examples(corpus, labels),
-        labels[2],
-        options.weighting,
-        options.sublinear_tf,
-        options.frequencies,
-        idf,
-    )
+    return count_features(examples(corpus, labels), labels[2], analyzer.options, idf)
 
 
 def count_features(
-    rows: list[Example],
-    class_count: int,
-    weighting: str = "count",
-    sublinear: bool = False,
-    frequencies: bool = False,
-    idf: Mapping[str, float] | None = None,
+    rows: list[Example], class_count: int, options: Any = None, idf: Any = None
 ) -> "RunningCounts":
+    name, sublinear = (options.weighting, options.sublinear_tf) if options else ("count", False)
     tallies = Tallies(Counter(), Counter(), Counter(), Counter(), Counter())
     for features, label, weight in rows:
         bag, unit = Counter(features), int(weight * ONE)
         tallies.documents[label] += 1
         tallies.weights[label] += unit
         tallies.occurrences.update(bag)
-        tallies.frequencies.update(bag.keys() if frequencies else ())
-        for feature, value in feature_values(bag, weighting, sublinear, idf).items():
-            tallies.cells[feature, label] += int(
-                value * unit if idf is None else value * weight * ONE
-            )
+        tallies.frequencies.update(bag.keys() if options and options.frequencies else ())
+        for feature, value in feature_values(bag, name, sublinear, idf).items():
+            count = value * unit if idf is None else value * weight * ONE
+            tallies.cells[feature, label] += int(count)
     return RunningCounts(tallies, class_count)
 
 
@@ -124,6 +107,9 @@ class RunningCounts:
             Tallies(cells, occurrences, frequencies, documents, weights), class_count
         )
 
+    def documents(self) -> int:
+        return self.tallies.documents.total()
+
     def class_documents(self) -> list[int]:
         return [self.tallies.documents[label] for label in range(self.class_count)]
 
@@ -152,9 +138,8 @@ class RunningCounts:
         vocabulary = set(self.features(pruning))
         idf = self.idf(pruning) if options[1] == "tfidf" else None
         frequencies = count_frequencies(cells, vocabulary, self.class_count)
-        return FrozenTerm.of_features(
-            Likelihood(options, idf, vocabulary, cells, frequencies, weights), analyzer
-        )
+        likelihood = Likelihood(options, idf, vocabulary, cells, frequencies, weights)
+        return FrozenTerm.of_features(likelihood, analyzer)
 
     def category_term(self, options: "_BayesOptions") -> FrozenTerm:
         return self.text_term(None, options)

@@ -31,10 +31,10 @@ class Analyzer:
         features, buckets = self.features(document), self.options.n_features
         return [text.bucket(feature, buckets) for feature in features] if buckets else features
 
-    def corpus(self, documents: list[Any], n_jobs: int | None) -> Corpus:
+    def corpus(self, documents: list[Any], n_jobs: object) -> Corpus:
         return Corpus([] if each is None else self.counted(each) for each in documents)
 
-    def fingerprints(self, documents: list[Any], n_jobs: int | None) -> NDArray[np.uint64]:
+    def fingerprints(self, documents: list[Any], n_jobs: object) -> NDArray[np.uint64]:
         return _fingerprints(self.corpus(documents, n_jobs))
 
 

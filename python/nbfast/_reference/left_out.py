@@ -23,12 +23,7 @@ def _without(whole: int, part: float) -> int:
 
 
 def left_out(
-    counts: Any,
-    options: Any,
-    alphas: list[float],
-    corpus: Corpus,
-    learned: tuple[NDArray[Any], ...],
-    n_jobs: int | None,
+    counts: Any, options: Any, alphas: list[float], corpus: Corpus, learned: Any, n_jobs: object
 ) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
     """A method of `RunningCounts`."""
     variant, weighting, sublinear, _, pruning, scales = options

@@ -6,15 +6,17 @@ from collections.abc import Mapping
 from math import fsum, log
 from typing import Any
 
+import numpy as np
+
 from nbfast._reference.features import feature_values
 
 #: A count of one, in the units that counts are kept in.
 ONE = 2**64
 
 
-def log_priors(priors: list[float]) -> list[float]:
+def log_priors(priors: list[float]) -> Any:
     total = fsum(priors)
-    return [log(prior / total) if prior > 0 else -math.inf for prior in priors]
+    return np.array([log(prior / total) if prior > 0 else -math.inf for prior in priors])
 
 
 def count_frequencies(
@@ -30,16 +32,18 @@ def count_frequencies(
 
 
 class Likelihood:
-    """``ln P(document | class)``, as the weights of features."""
+    """``ln P(document | class)``, as the weights of features. ``cells`` has the counts by feature
+    and class, and ``weights`` those of the classes.
+    """
 
     def __init__(
         self,
         options: Any,
-        idf: Mapping[str, float] | None,
+        idf: Any,
         vocabulary: set[str],
-        cells: Counter[tuple[str, int]],
-        frequencies: list[Counter[int]],
-        weights: Counter[int],
+        cells: Any,
+        frequencies: Any,
+        weights: Any,
     ) -> None:
         self._variant, self._weighting, self._sublinear, self._alpha, _, scales = options
         self._idf, self.vocabulary, self._cells, self._weights = idf, vocabulary, cells, weights
@@ -59,7 +63,7 @@ class Likelihood:
     def values(self, bag: Mapping[str, int]) -> dict[str, float]:
         return feature_values(bag, self._weighting, self._sublinear, self._idf)
 
-    def _count(self, feature: str, c: int) -> float:
+    def _count(self, feature: str, c: int) -> Any:
         return self._scales[c] * (self._cells[feature, c] / ONE)
 
     def _log_share(self, count: int, c: int) -> float:

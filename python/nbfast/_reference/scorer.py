@@ -3,9 +3,9 @@
 import math
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from math import fsum, log
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,16 +14,6 @@ from nbfast._reference.features import Analyzer
 from nbfast._reference.input import Documents, category
 
 Floats = NDArray[np.float64]
-
-
-class FeatureWeights(Protocol):
-    """``score[c] = constant[c] + sum(value[f] * weights(f)[c])``, over the features in use."""
-
-    constant: list[float]
-    vocabulary: set[str]
-
-    def values(self, bag: Mapping[str, int]) -> dict[str, float]: ...
-    def weights(self, feature: str) -> list[float]: ...
 
 
 class Scored(NamedTuple):
@@ -40,8 +30,10 @@ class FrozenTerm:
         self.score = score
 
     @staticmethod
-    def of_features(weights: FeatureWeights, analyzer: Analyzer | None) -> "FrozenTerm":
-        """For text or, with no analyzer, for a category."""
+    def of_features(weights: Any, analyzer: Analyzer | None) -> "FrozenTerm":
+        """For text or, with no analyzer, for a category. Over the features in ``vocabulary``,
+        ``score[c] = constant[c] + sum(values(bag)[f] * weights(f)[c])``.
+        """
 
         def score(cell: Any) -> Scored:
             names = analyzer.features(cell) if analyzer else [category(cell)]
@@ -91,7 +83,7 @@ class _Row(NamedTuple):
 
 
 class Scorer:
-    def __init__(self, terms: list[FrozenTerm], bias: list[float], calibration: Any) -> None:
+    def __init__(self, terms: list[FrozenTerm], bias: Floats, calibration: Any) -> None:
         self._terms, self._bias, self._calibration = terms, bias, calibration
 
     def _rows(self, batch: Any) -> Iterator[_Row]:
@@ -115,18 +107,18 @@ class Scorer:
             scores, factor, sum(term.coverage for term in terms if term) / len(cells), terms
         )
 
-    def predict(self, batch: Any, n_jobs: int | None) -> NDArray[np.uint32]:
+    def predict(self, batch: Any, n_jobs: object) -> NDArray[np.uint32]:
         return np.array([np.argmax(row.scores) for row in self._rows(batch)], np.uint32)
 
     def predict_one(self, text: str | bytes) -> int:
         return int(np.argmax(self._row(text).scores))
 
-    def score(self, batch: Any, output: str, out: Floats, n_jobs: int | None) -> None:
+    def score(self, batch: Any, output: str, out: Floats, n_jobs: object) -> None:
         for at, row in enumerate(self._rows(batch)):
             scores = row.scores if output == "joint" else row.log_probabilities()
             out[at] = list(map(math.exp, scores)) if output == "probability" else scores
 
-    def classify(self, batch: Any, count: int, n_jobs: int | None) -> tuple[NDArray[Any], ...]:
+    def classify(self, batch: Any, count: int, n_jobs: object) -> tuple[NDArray[Any], ...]:
         rows = list(self._rows(batch))
         classes = np.argsort([np.negative(row.scores) for row in rows], kind="stable")[:, :count]
         logs = np.take_along_axis(np.array([row.log_probabilities() for row in rows]), classes, 1)

@@ -54,7 +54,7 @@ def _histogram(rows: list[tuple[Any, int, float]]) -> tuple[int, NDArray[np.uint
 
 
 def count_table(
-    columns: list[Cells], counters: list[Any], labels: "_Labels", n_jobs: int | None
+    columns: list[Cells], counters: list[Any], labels: "_Labels", n_jobs: object
 ) -> tuple[RunningCounts, list[Any]]:
     codes, places, class_count, weights = labels
 

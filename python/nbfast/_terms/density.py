@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from nbfast._checks import require
 from nbfast._limits import MAX_BINS
 from nbfast._terms.numeric import NumericTerm, Steps
-from nbfast._terms.term import Copies, Floats, Smoothing
+from nbfast._terms.term import Copies, Floats, LeftOut, Smoothing
 
 if TYPE_CHECKING:
     from nbfast._saving.arrays import Arrays
@@ -63,9 +63,7 @@ class DensityTerm(NumericTerm):
         rows = smoothed.rows(smoothing.alpha)
         return Steps(smoothed.edges, rows / rows.sum(axis=0))
 
-    def left_out(
-        self, counts: "Histogram", cells: list[Any], copies: Copies, smoothing: Smoothing
-    ) -> tuple[Floats, Floats]:
+    def left_out(self, counts: Any, cells: Any, copies: Copies, smoothing: Smoothing) -> LeftOut:
         """A value leaves its own interval. The intervals, and what they borrow, stay."""
         values, alpha = np.array(cells, float)[np.unique(copies.rows)], smoothing.alpha
         taken, known = np.zeros((len(values), counts.class_count)), np.ones(len(values))

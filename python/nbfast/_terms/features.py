@@ -5,10 +5,9 @@ from abc import abstractmethod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nbfast._input.tables import Name
-from nbfast._terms.term import Copies, FeatureCounts, Floats, Smoothing, Term
+from nbfast._terms.term import Copies, FeatureCounts, LeftOut, Smoothing, Term
 
 if TYPE_CHECKING:
     from nbfast._native import Corpus, RunningCounts, _BayesOptions, _Pruning
@@ -34,17 +33,13 @@ class FeatureTerm(Term):
     def read_counts(self, arrays: "Arrays") -> "RunningCounts":
         return arrays.features(self.frequencies)
 
-    def left_out(
-        self, counts: "RunningCounts", cells: list[Any], copies: Copies, smoothing: Smoothing
-    ) -> tuple[Floats, NDArray[Any]]:
+    def left_out(self, counts: Any, cells: Any, copies: Copies, smoothing: Smoothing) -> LeftOut:
         options, n_jobs = self.bayes_options(counts, smoothing), smoothing.n_jobs
         corpus = self.corpus(cells, n_jobs)
         scores, known = counts.left_out(options, [options[3]], corpus, copies, n_jobs)
         return scores[:, 0], known
 
-    def feature_counts(
-        self, counts: "RunningCounts", column: Name | None, smoothing: Smoothing
-    ) -> FeatureCounts:
+    def by_feature(self, counts: Any, column: Name | None, smoothing: Smoothing) -> FeatureCounts:
         arrays = counts.to_arrays()
         text, ends = arrays["feature_bytes"].tobytes(), np.r_[0, arrays["feature_lengths"].cumsum()]
 
@@ -61,7 +56,7 @@ class FeatureTerm(Term):
         if self.needs_idf and sizes.any():
             sizes *= arrays["occurrences"][np.unique(features[sizes > 0])].sum() / sizes.sum()
         elif sizes.any():
-            sizes *= sum(counts.class_documents()) / sum(counts.class_weights())
+            sizes *= counts.documents() / sum(counts.class_weights())
         return FeatureCounts(name, features, arrays["cell_classes"].astype(np.intp), sizes)
 
 

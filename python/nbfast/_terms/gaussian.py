@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nbfast import _backend
 from nbfast._checks import require
 from nbfast._terms.numeric import NumericTerm, Steps
-from nbfast._terms.term import Copies, Floats, Smoothing
+from nbfast._terms.term import Copies, Floats, LeftOut, Smoothing
 
 if TYPE_CHECKING:
     from nbfast._native import FrozenTerm
@@ -40,9 +40,7 @@ class GaussianTerm(NumericTerm):
             return Steps.constant(counts.mean, len(counts.table))
         return counts.normals(counts.table)
 
-    def left_out(
-        self, counts: "Moments", cells: list[Any], copies: Copies, smoothing: Smoothing
-    ) -> tuple[Floats, Floats]:
+    def left_out(self, counts: Any, cells: Any, copies: Copies, smoothing: Smoothing) -> LeftOut:
         values, ranks = np.array(cells, float)[np.unique(copies.rows)], copies.ranks()
         if not isinstance(normals := self.distributions(counts, smoothing), Normals):
             return np.zeros((len(values), len(counts.table))), np.ones(len(values))

@@ -42,9 +42,7 @@ class NumericTerm(Term):
     def weights(self, counts: Any, smoothing: Smoothing) -> "FrozenTerm":
         return self.distributions(counts, smoothing).weights()
 
-    def feature_counts(
-        self, counts: Any, column: Name | None, smoothing: Smoothing
-    ) -> FeatureCounts:
+    def by_feature(self, counts: Any, column: Name | None, smoothing: Smoothing) -> FeatureCounts:
         """The rows that the distributions expect in each of a few ranges."""
         found = self.distributions(counts, smoothing)
         rows, points = (

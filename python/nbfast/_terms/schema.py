@@ -6,7 +6,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from nbfast._input.columns import Column, check_missing, column
-from nbfast._input.tables import Name, Table
+from nbfast._input.tables import Table
 from nbfast._terms.category import CategoryTerm
 from nbfast._terms.density import DensityTerm
 from nbfast._terms.gaussian import GaussianTerm
@@ -23,7 +23,7 @@ KINDS = (*TERMS, "ignore")
 #: The terms that each column feeds: none if it is ignored. The column None is X itself.
 Columns: TypeAlias = Mapping[Any, tuple[Term, ...]]
 #: A term's column, and its place among the terms of that column.
-Key: TypeAlias = tuple[Name | None, int]
+Key: TypeAlias = tuple[Any, int]
 
 
 def kind_of(terms: tuple[Term, ...]) -> str:
@@ -38,13 +38,9 @@ class Schema:
     """
 
     def __init__(
-        self,
-        columns: Columns | None,
-        given: Columns | None = None,
-        by_place: bool = False,
-        of_kind: Callable[[str], tuple[Term, ...]] | None = None,
+        self, columns: Columns | None, given: Columns, by_place: bool = False, of_kind: Any = None
     ) -> None:
-        self.columns, self.given, self._of_kind = columns, given or {}, of_kind
+        self.columns, self.given, self._of_kind = columns, given, of_kind
         #: Whether it was resolved on an array, whose columns have only places.
         self.by_place = by_place
         self.used = {name: terms for name, terms in (columns or self.given).items() if terms}
@@ -52,6 +48,7 @@ class Schema:
             (name, place): term for name in self.used for place, term in enumerate(self.used[name])
         }
         self.texts = {key: term for key, term in self.terms.items() if isinstance(term, TextTerm)}
+        self.is_tf_idf = any(text.options.weighting == "tfidf" for text in self.texts.values())
         #: The one term of a model that takes bare texts, which go by a faster path than a table.
         self.text = self.texts.get((None, 0))
 
@@ -63,15 +60,11 @@ class Schema:
         """The first option in which ``other``, made from options alone, differs from this one."""
         if self.text and other.text:
             return self.text.difference(other.text)
+        known = {**self.given, **(self.columns or {})}
         for name in {**self.given, **other.given}:
             # Naming the kind that was inferred changes nothing.
-            ours, theirs = {**self.given, **(self.columns or {})}.get(name), other.given.get(name)
-            if (
-                ours is None
-                or theirs is None
-                or _difference(ours, theirs)
-                or _alphas(ours) != _alphas(theirs)
-            ):
+            ours, theirs = known.get(name), other.given.get(name)
+            if ours is None or theirs is None or _difference(ours, theirs, alphas=True):
                 return f"columns[{name!r}]"
         return None
 
@@ -93,19 +86,16 @@ class Schema:
 
     def resolve(self, rows: Any) -> "Schema | None":
         """The schema to learn these rows with. None if that takes rows, and there are none."""
-        if self.columns is not None or self._of_kind is None:
+        if self.columns is not None:
             return self
         if (piece := rows.piece) is None or piece.rows == 0:
             return None
         for name in self.used:
             if name not in piece.names:
                 raise ValueError(f"columns names {name!r}, but X has {piece.names!r:.300}")
-        columns = {
-            name: self.given[name]
-            if name in self.given
-            else self._of_kind(infer_kind(name, piece.open(name)))
-            for name in piece.checked_names()
-        }
+        columns = {name: self.given.get(name, ()) for name in piece.checked_names()}
+        for name in (name for name in columns if name not in self.given):
+            columns[name] = self._of_kind(infer_kind(name, piece.open(name)))
         if not any(columns.values()):
             raise ValueError(
                 f"no column is left to learn from: {list(columns)!r:.300} are ignored, or hold "
@@ -118,12 +108,9 @@ class Schema:
         if self.text:
             return self.text.read(rows, limit)
         first_row = rows.position
-        columns = zip(self.used.items(), rows.read(list(self.used), limit), strict=False)
-        return [
-            term.prepare(cells, name, first_row)
-            for (name, terms), cells in columns
-            for term in terms
-        ]
+        cells = dict(zip(self.used, rows.read(list(self.used), limit), strict=False))
+        terms = self.terms.items() if cells else ()
+        return [term.prepare(cells[name], name, first_row) for (name, _), term in terms]
 
     def batches(self, rows: Column | Table, limit: int | None = None) -> Iterator[tuple[Any, int]]:
         """Each batch that is left, and its number of rows."""
@@ -145,11 +132,10 @@ class Schema:
             )
 
 
-def _difference(ours: tuple[Term, ...], theirs: tuple[Term, ...]) -> str | None:
+def _difference(ours: tuple[Any, ...], theirs: tuple[Any, ...], alphas: bool = False) -> str | None:
     if kind_of(ours) != kind_of(theirs):
         return f"{kind_of(ours)!r} and {kind_of(theirs)!r}"
-    return next(filter(None, (a.difference(b) for a, b in zip(ours, theirs, strict=True))), None)
-
-
-def _alphas(terms: tuple[Term, ...]) -> list[float | None]:
-    return [term.alpha for term in terms if isinstance(term, TextTerm)]
+    for a, b in zip(ours, theirs, strict=True):
+        if found := a.difference(b) or (alphas and a.alpha != b.alpha and "alpha"):
+            return str(found)
+    return None

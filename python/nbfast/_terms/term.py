@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+#: By row: ``ln P(cell | class)`` up to a shared part, and the number of known features.
+LeftOut = tuple[Floats, NDArray[Any]]
 
 
 class Smoothing(NamedTuple):
@@ -30,7 +32,7 @@ class Smoothing(NamedTuple):
 
     def mean_weight(self) -> float:
         """The mean sample weight of a row."""
-        return sum(self.totals.class_weights()) / max(1, sum(self.totals.class_documents()))
+        return sum(self.totals.class_weights()) / max(1, self.totals.documents())
 
 
 class Copies(NamedTuple):
@@ -72,6 +74,8 @@ class Term(ABC):
 
     #: Its name in the ``columns`` option and in a model file.
     kind: ClassVar[str]
+    #: Its own smoothing, in place of the model's.
+    alpha: float | None = None
 
     # Reading cells
 
@@ -124,15 +128,9 @@ class Term(ABC):
         """``ln P(cell | class)``, frozen for the engine's scorer."""
 
     @abstractmethod
-    def left_out(
-        self, counts: Any, cells: list[Any], copies: Copies, smoothing: Smoothing
-    ) -> tuple[Floats, NDArray[Any]]:
-        """For each row of ``cells`` that ``copies`` lists, with those taken out of the counts:
-        ``ln P(cell | class)`` up to a shared part, and the number of its known features.
-        """
+    def left_out(self, counts: Any, cells: Any, copies: Copies, smoothing: Smoothing) -> LeftOut:
+        """Score each row of ``cells`` that ``copies`` lists, with those out of the counts."""
 
     @abstractmethod
-    def feature_counts(
-        self, counts: Any, column: Name | None, smoothing: Smoothing
-    ) -> FeatureCounts:
+    def by_feature(self, counts: Any, column: Name | None, smoothing: Smoothing) -> FeatureCounts:
         """The counts by named feature, for ``top_features``."""

@@ -20,26 +20,17 @@ from nbfast._values.normalize import as_str, encode, normalize
 from nbfast._values.text_options import AnalyzerOptions, TextOptions
 
 if TYPE_CHECKING:
-    from nbfast._native import (
-        Analyzer,
-        Cells,
-        Corpus,
-        Documents,
-        FrozenTerm,
-        Idf,
-        RunningCounts,
-        _BayesOptions,
-        _Pruning,
-    )
+    from nbfast._backend import engine
+    from nbfast._native import RunningCounts, _BayesOptions, _Pruning
 
 #: The most texts in a batch that a callable tokenizes, which bounds the memory of their tokens.
 _TOKENIZED = 1 << 15
 
 
 @lru_cache(maxsize=16)
-def _analyzer(engine: ModuleType, options: AnalyzerOptions) -> "Analyzer":
+def _analyzer(backend: ModuleType, options: AnalyzerOptions) -> "engine.Analyzer":
     """An analyzer remembers the characters it has met, so models with equal options share one."""
-    analyzer: Analyzer = engine.Analyzer(options)
+    analyzer: engine.Analyzer = backend.Analyzer(options)
     return analyzer
 
 
@@ -54,7 +45,7 @@ def _same_code(ours: object, theirs: object) -> bool:
 
 
 class TextTerm(FeatureTerm):
-    """A sum over the features of a text. ``alpha``, if given, takes the place of the model's."""
+    """A sum over the features of a text."""
 
     kind = "text"
 
@@ -62,10 +53,8 @@ class TextTerm(FeatureTerm):
         self.options, self.alpha = options, alpha
         self.tokenize = options.tokenizer if callable(options.tokenizer) else None
         # Bernoulli sees only whether a feature is present, however that is weighted.
-        self._weighting = weighting = (
-            "binary" if options.variant == "bernoulli" else options.weighting
-        )
-        self.needs_idf = weighting == "tfidf"
+        self._weighting = "binary" if options.variant == "bernoulli" else options.weighting
+        self.needs_idf = self._weighting == "tfidf"
         self._limits_frequency = repr((options.min_df, options.max_df)) != "(1, 1.0)"
         self._ranks_by_frequency = options.weighting == "binary" and bool(options.max_features)
         self.frequencies = self.needs_idf or self._limits_frequency or self._ranks_by_frequency
@@ -85,16 +74,14 @@ class TextTerm(FeatureTerm):
                 min_token_length=options.min_token_length,
                 stop_words=tuple(map(encode, stop_words)),
                 n_features=options.n_features,
-                weighting=weighting,
+                weighting=self._weighting,
                 sublinear_tf=options.sublinear_tf,
                 frequencies=self.frequencies,
             ),
         )
 
     def difference(self, other: Self) -> str | None:
-        for name, ours, theirs in zip(
-            TextOptions._fields, self.options, other.options, strict=True
-        ):
+        for (name, ours), theirs in zip(self.options._asdict().items(), other.options, strict=True):
             # max_df=1 is not max_df=1.0.
             if type(ours) is not type(theirs) or not (ours == theirs or _same_code(ours, theirs)):
                 return f"{name} ({ours!r:.60} and {theirs!r:.60})"
@@ -109,11 +96,10 @@ class TextTerm(FeatureTerm):
         options, alpha = description["options"], description["alpha"]
         _checks.require(options.keys() == set(TextOptions._fields), "its options are wrong")
         options = TextOptions.check(options | {"tokenizer": tokenizer or options["tokenizer"]})
-        return cls(
-            options, None if alpha is None else _checks.number("alpha", alpha, MIN_SCALE, MAX_SCALE)
-        )
+        alpha = None if alpha is None else _checks.number("alpha", alpha, MIN_SCALE, MAX_SCALE)
+        return cls(options, alpha)
 
-    def read(self, rows: Column, limit: int | None) -> "Documents":
+    def read(self, rows: Column, limit: int | None) -> "engine.Documents":
         """The next batch of a model that is this term alone."""
         if self.tokenize is None:
             return rows.documents(limit)
@@ -121,7 +107,7 @@ class TextTerm(FeatureTerm):
         documents = [self.document(text, row) for row, text in enumerate(texts, first_row)]
         return _backend.engine.Documents(documents, first_row, check_missing)
 
-    def prepare(self, cells: "Cells", column: Name, first_row: int) -> "Cells":
+    def prepare(self, cells: "engine.Cells", column: Name, first_row: int) -> "engine.Cells":
         self._refuse(cells.find(False), "a number", column, first_row)
         if self.tokenize is None:
             return cells
@@ -139,24 +125,20 @@ class TextTerm(FeatureTerm):
         options = self.options
         text = normalize(as_str(text), "sklearn", options.lowercase, options.strip_accents)
         tokens: Any = self.tokenize(text)
-        if (
-            type(tokens) is not list
-            and isinstance(tokens, Iterable)
-            and not isinstance(tokens, str)
-        ):
+        if not isinstance(tokens, list | str) and isinstance(tokens, Iterable):
             tokens = list(tokens)
-        if type(tokens) is list and (joined := _backend.engine.join_tokens(tokens)) is not None:
-            return joined
+        if isinstance(tokens, list) and (found := _backend.engine.join_tokens(tokens)) is not None:
+            return found
         where = "" if row is None else f" for row {row}"
         raise TypeError(f"tokenizer must return a list of str, but gave {tokens!r:.80}{where}")
 
-    def fingerprints(self, cells: "Documents | Cells", n_jobs: int | None) -> NDArray[np.uint64]:
+    def fingerprints(self, cells: Any, n_jobs: int | None) -> NDArray[np.uint64]:
         return self.analyzer.fingerprints(cells, n_jobs)
 
-    def corpus(self, cells: list[Any], n_jobs: int | None) -> "Corpus":
+    def corpus(self, cells: list[Any], n_jobs: int | None) -> "engine.Corpus":
         return self.analyzer.corpus(_backend.engine.Documents(cells, 0, check_missing), n_jobs)
 
-    def counter(self, idf: "Idf | None") -> tuple["Analyzer", "Idf | None"]:
+    def counter(self, idf: "engine.Idf | None") -> tuple["engine.Analyzer", "engine.Idf | None"]:
         return self.analyzer, idf
 
     def pruning(self, counts: "RunningCounts") -> "_Pruning":
@@ -164,7 +146,7 @@ class TextTerm(FeatureTerm):
             return None
         options, frequency = self.options, None
         if self._limits_frequency:
-            documents = sum(counts.class_documents())
+            documents = counts.documents()
             least, most = (
                 limit if isinstance(limit, int) else limit * documents
                 for limit in (options.min_df, options.max_df)
@@ -176,18 +158,16 @@ class TextTerm(FeatureTerm):
         kind = self.options.variant, self._weighting, self.options.sublinear_tf
         return *kind, self.alpha or smoothing.alpha, self.pruning(counts), smoothing.scales
 
-    def weights(self, counts: "RunningCounts", smoothing: Smoothing) -> "FrozenTerm":
+    def weights(self, counts: "RunningCounts", smoothing: Smoothing) -> "engine.FrozenTerm":
         return counts.text_term(self.analyzer, self.bayes_options(counts, smoothing))
 
     def check_named(self) -> None:
         if self.options.n_features is not None:
             raise ValueError("a model with n_features keeps hash buckets, and no feature names")
 
-    def feature_counts(
-        self, counts: "RunningCounts", column: Name | None, smoothing: Smoothing
-    ) -> FeatureCounts:
+    def by_feature(self, counts: Any, column: Name | None, smoothing: Smoothing) -> FeatureCounts:
         self.check_named()
-        return super().feature_counts(counts, column, smoothing)
+        return super().by_feature(counts, column, smoothing)
 
     def check_has_features(self, counts: "RunningCounts") -> None:
         options = self.options

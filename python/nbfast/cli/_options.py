@@ -32,9 +32,7 @@ def _encoding(name: str) -> str:
 
 
 decimal = click.option(
-    "--decimal",
-    type=click.Choice([".", ","]),
-    help="The decimal mark, if the numbers do not tell.",
+    "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the numbers do not tell."
 )
 reading = together(
     click.argument(

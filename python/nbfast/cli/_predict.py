@@ -13,11 +13,7 @@ from nbfast.cli._source import Source
 
 
 def predictions(
-    model: Model,
-    source: Source,
-    examples: Examples,
-    keep: Sequence[str] | None,
-    options: dict[str, Any],
+    model: Model, source: Source, examples: Examples, keep: Sequence[str] | None, options: Any
 ) -> Iterator[Any]:
     """At least one table. ``keep=None`` keeps all columns."""
     examples.ask(source, None)

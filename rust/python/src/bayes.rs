@@ -47,8 +47,9 @@ fn to_options(fields: OptionsTuple) -> PyResult<BayesOptions> {
 }
 
 #[pyfunction]
-pub fn log_priors(priors: Vec<f64>) -> Vec<f64> {
-    bayes::log_priors(&priors)
+pub fn log_priors<'py>(priors: &Bound<'py, PyList>) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let numbers = priors.iter().map(|prior| prior.extract()).collect::<PyResult<Vec<_>>>()?;
+    Ok(PyArray1::from_slice(priors.py(), &bayes::log_priors(&numbers)))
 }
 
 #[pyclass(frozen, module = "nbfast._native")]
@@ -101,6 +102,10 @@ impl RunningCounts {
         core(py, self.work(), None, |_| {
             Ok(Self(self.0.counts().with_classes(&places, class_count).into()))
         })
+    }
+
+    fn documents(&self) -> u128 {
+        self.0.counts().classes().iter().map(|class| u128::from(class.documents)).sum()
     }
 
     fn class_documents(&self) -> Vec<u64> {

@@ -4,7 +4,7 @@ use nbfast_core::scoring::{self, Calibration, Decision, Input, Output, Scorable}
 use nbfast_core::table::Column;
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyList, PyString};
 
 use crate::call::{Jobs, LONG, choose, core, guarded};
 use crate::cells::Cells;
@@ -92,14 +92,15 @@ pub struct Scorer {
 impl Scorer {
     #[new]
     fn new(
-        terms: Vec<PyRef<FrozenTerm>>,
-        bias: Vec<f64>,
+        terms: &Bound<PyList>,
+        bias: &Bound<PyArray1<f64>>,
         calibration: Option<([f64; 5], Vec<f64>)>,
-    ) -> Self {
+    ) -> PyResult<Self> {
         let calibration =
             calibration.map(|(temperature, shift)| Calibration { temperature, shift });
-        let terms = terms.iter().map(|term| term.0.clone()).collect();
-        Self { inner: scoring::Scorer::new(terms, bias), decision: Decision(calibration) }
+        let terms = terms.iter().map(|term| Ok(term.cast::<FrozenTerm>()?.get().0.clone()));
+        let inner = scoring::Scorer::new(terms.collect::<PyResult<_>>()?, bias.to_vec()?);
+        Ok(Self { inner, decision: Decision(calibration) })
     }
 
     fn predict_one(&self, py: Python, text: &Bound<PyAny>) -> PyResult<u32> {

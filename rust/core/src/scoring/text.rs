@@ -13,7 +13,7 @@ use super::weights::{Ones, RowLists, Values, WeightTable};
 use crate::Result;
 use crate::features::{Bagged, Corpus, SparseVector, Weighting};
 use crate::runtime::{Buffer, CancelCheck, Scratch, Slot, Threads, simd_level};
-use crate::text::{Analyzer, Document, Sink};
+use crate::text::{Analyzer, Document, Sink, TextBuffers};
 use crate::vocabulary::{BLOCK, Features, Members, Queries, UNKNOWN, Vocabulary};
 
 /// The weights of features, by id. For a document whose features have the values `x`:
@@ -66,6 +66,12 @@ pub(super) struct TextTerm {
 
 #[derive(Default)]
 struct ScoreBuffers {
+    text: TextBuffers,
+    sums: SumBuffers,
+}
+
+#[derive(Default)]
+struct SumBuffers {
     lists: RowLists,
     bagged: Bagged,
     /// By class: the sum over the document's latest features.
@@ -82,7 +88,7 @@ impl Scratch for ScoreBuffers {
     }
 
     fn capacity(&self) -> usize {
-        self.bagged.capacity()
+        self.text.capacity()
     }
 }
 
@@ -103,7 +109,7 @@ impl TextTerm {
         each: impl FnMut(&mut [f64], Evidence),
     ) -> Result<()> {
         let weights = &*self.lookup.weights;
-        ScoreBuffers::with(|buffers| {
+        ScoreBuffers::with(|ScoreBuffers { text, sums: buffers }| {
             buffers.sums.clear();
             buffers.sums.room(weights.table.stride()).fill(0.0);
             buffers.sums.advance(weights.table.stride());
@@ -120,7 +126,13 @@ impl TextTerm {
             };
             // The analyzer polls by the length of the text, and knows nothing of the classes' work.
             for documents in documents.chunks((1 << 20) / bias.len() + 1) {
-                self.analyzer.feed(documents.len(), |at| documents[at], cancel, &mut sums)?;
+                self.analyzer.feed_using(
+                    documents.len(),
+                    |at| documents[at],
+                    text,
+                    cancel,
+                    &mut sums,
+                )?;
                 cancel.poll(documents.len() * bias.len())?;
             }
             Ok(())
@@ -140,7 +152,7 @@ impl TextTerm {
         let mut ids = vec![UNKNOWN; corpus.document(0).len()];
         self.lookup.find(Members(corpus.vocabulary(), corpus.document(0)), &mut ids);
         let mut parts = HashMap::new();
-        ScoreBuffers::with(|ScoreBuffers { bagged, lists, .. }| {
+        ScoreBuffers::with(|ScoreBuffers { sums: SumBuffers { bagged, lists, .. }, .. }| {
             bagged.bag.add(&ids, self.lookup.vocabulary.id_limit());
             let SparseVector { ids, counts, values, scale } = bagged.vector(*weighting, idf);
             for ((&id, &count), value) in ids.iter().zip(counts).zip(values) {
@@ -162,7 +174,7 @@ struct Sums<'a, F> {
     lookup: &'a Lookup,
     weights: &'a FeatureWeights,
     bias: &'a [f64],
-    buffers: &'a mut ScoreBuffers,
+    buffers: &'a mut SumBuffers,
     /// Empty if it is not wanted.
     shared: &'a [f64],
     /// `Σ x[f]`, which `per_token` is multiplied by.
@@ -195,7 +207,7 @@ impl<F: FnMut(&mut [f64], Evidence)> Sink for Sums<'_, F> {
         if self.known >= BLOCK as f64 {
             self.carry();
         }
-        let ScoreBuffers { lists, sums, .. } = self.buffers;
+        let SumBuffers { lists, sums, .. } = self.buffers;
         self.known += f64::from(self.weights.table.add_rows(ids, Ones, sums, lists));
         self.shared_sum += dot(self.shared, ids, Ones);
         Ok(())
@@ -203,7 +215,7 @@ impl<F: FnMut(&mut [f64], Evidence)> Sink for Sums<'_, F> {
 
     #[inline]
     fn end_document(&mut self) -> Result<()> {
-        let ScoreBuffers { lists, bagged, sums, carried } = self.buffers;
+        let SumBuffers { lists, bagged, sums, carried } = self.buffers;
         let FeatureWeights { table, idf, per_token, weighting, .. } = self.weights;
         let (known, shared, scale) = match weighting {
             Weighting::Count => (take(&mut self.known), take(&mut self.shared_sum), 1.0),
@@ -239,8 +251,7 @@ impl<F> Sums<'_, F> {
     /// Moves the sums of a long document's latest tokens to `carried`. The table and `per_token`
     /// nearly cancel, so summing each over the whole document would lose digits.
     fn carry(&mut self) {
-        let (ScoreBuffers { sums, carried, .. }, known) =
-            (&mut *self.buffers, take(&mut self.known));
+        let (SumBuffers { sums, carried, .. }, known) = (&mut *self.buffers, take(&mut self.known));
         let per_token = &self.weights.per_token;
         if carried.is_empty() {
             per_token.iter().for_each(|_| carried.push(0.0));

@@ -52,11 +52,12 @@ impl Analyzer {
         cancel: &mut CancelCheck,
         sink: &mut impl Sink,
     ) -> Result<()> {
-        TextBuffers::with(|buffers| self.feed_in_groups(count, document, buffers, cancel, sink))
+        TextBuffers::with(|buffers| self.feed_using(count, document, buffers, cancel, sink))
     }
 
+    /// [`feed`](Self::feed), for a caller that keeps the buffers with its own.
     #[inline]
-    fn feed_in_groups<'a>(
+    pub(crate) fn feed_using<'a>(
         &self,
         count: usize,
         document: impl Fn(usize) -> Document<'a>,

@@ -87,7 +87,7 @@ pub struct Analyzer {
 
 /// One thread's memory for analyzing, reused from document to document.
 #[derive(Default)]
-struct TextBuffers {
+pub(crate) struct TextBuffers {
     stages: Stages,
     bucket_names: Buffer<u8>,
     ids: Buffer<u32>,
