@@ -19,7 +19,7 @@ from support import (
 
 import nbfast
 from nbfast import TableClassifier, TextClassifier
-from nbfast._bayes import sample as _sample
+from nbfast._fitted import sample as _sample
 from nbfast._input import columns as _columns
 
 TRAIN, TEST, FEW = echoing(4000), echoing(6000, seed=1), echoing(150)

@@ -15,7 +15,7 @@ import pytest
 from support import assert_close, calibration_error, echoing, records, run_python
 
 import nbfast
-from nbfast._bayes import sample as _sample
+from nbfast._fitted import sample as _sample
 from nbfast.cli import _text, _train
 
 TICKETS = "id,body,team\n007,late parcel,ship\n8,refund invoice,bill\n9,refund charge,bill\n"

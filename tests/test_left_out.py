@@ -6,16 +6,16 @@ from scipy.special import log_softmax
 from support import assert_close, corpus, records, take
 
 from nbfast import TableClassifier, TextClassifier
-from nbfast._bayes.priors import Priors
-from nbfast._bayes.sample import Sample
+from nbfast._bayes.priors import left_out_bias
+from nbfast._fitted.sample import Sample
 
 
 def left_out(model, X, y, weights=None):
     counted, live = model._snapshot(), model._options()[1]
     sample = Sample(counted.schema, None).read(X, y, weights, counted.classes)
-    _, columns, copies = sample.finish(counted.classes)
-    scores, _ = counted.left_out(columns, copies, live)
-    return log_softmax(scores + Priors(counted, live).left_out(copies), axis=1)
+    _, columns, _, copies, texts = sample.finish(counted.classes)
+    scores, _ = counted.left_out(columns, copies, texts, live)
+    return log_softmax(scores + left_out_bias(counted, counted.bias(live)[0], copies, True), axis=1)
 
 
 def refit_by_hand(model, texts, labels, weights, text):

@@ -10,7 +10,7 @@ from support import BACKENDS, assert_close, calibration_error, corpus, echoing, 
 
 import nbfast
 from nbfast import TextClassifier
-from nbfast._classifiers import tune as _tune
+from nbfast._classifiers import progress as _progress
 
 FEW = echoing(60)
 
@@ -145,7 +145,7 @@ def test_progress_shows_only_on_a_terminal_when_it_takes_long(monkeypatch, termi
     screen = io.StringIO()
     screen.isatty = lambda: terminal
     monkeypatch.setattr("sys.stderr", screen)
-    monkeypatch.setattr(_tune, "monotonic", itertools.count(step=step).__next__)
+    monkeypatch.setattr(_progress, "monotonic", itertools.count(step=step).__next__)
     nbfast.tune(*FEW)
     shown = screen.getvalue()
     assert ("tuning" in shown and shown.endswith(" \r")) if terminal and step else not shown

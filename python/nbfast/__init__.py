@@ -1,26 +1,32 @@
 """Naive Bayes on a Rust core: text or a table in, labels out, with scikit-learn's answers."""
 
 from nbfast._backend import backend
+from nbfast._classifiers.base import evaluate
 from nbfast._classifiers.load import load
 from nbfast._classifiers.table import TableClassifier
 from nbfast._classifiers.text import TextClassifier
 from nbfast._classifiers.tune import tune
 from nbfast._errors import ModelFileError, NotFittedError
 from nbfast._fitted.explanation import Explanation
+from nbfast._fitted.report import Report
 
 __all__ = [
     "Explanation",
     "ModelFileError",
     "NotFittedError",
+    "Report",
     "TableClassifier",
     "TextClassifier",
     "backend",
+    "evaluate",
     "load",
     "tune",
 ]
 
-for _public in (Explanation, ModelFileError, NotFittedError, TableClassifier, TextClassifier):
-    _public.__module__ = __name__  # for tracebacks, and for pickles that outlive private names
+for _name in __all__:
+    globals()[
+        _name
+    ].__module__ = __name__  # for tracebacks, and for pickles to outlive private names
 
 
 def __getattr__(name: str) -> str:

@@ -21,8 +21,13 @@ _Floats: TypeAlias = NDArray[np.float64]
 _Jobs: TypeAlias = int | None  # the most threads to use; None is all CPUs
 # A code for each row, the class of each code, the number of classes, and any sample weights.
 _Labels: TypeAlias = tuple[NDArray[np.uint32], list[int], int, _Floats | None]
-# Texts for a model that is one text term, or else the cells for each term.
-_Batch: TypeAlias = Documents | list[Cells]
+# Texts for a model that is one text term; or the cells for each term; or rows that were scored
+# elsewhere, as their scores and their numbers of known features.
+_Batch: TypeAlias = Documents | list[Cells] | tuple[_Floats, _Floats]
+# The scale of the temperature by class; its known_power, margin_power and knee; the shift by class;
+# for a row with nothing known, one over the temperature and the shift; and the chance of an
+# arbitrary label, which is spread evenly over the possible ones.
+_Calibration: TypeAlias = tuple[_Floats, tuple[float, float, float], _Floats, float, _Floats, float]
 # Given a value that is not text and its row, raises unless the value stands for a missing one.
 _CheckMissing: TypeAlias = Callable[[object, int], None]
 
@@ -84,6 +89,9 @@ class Cells:
 class Corpus:
     """Texts that are tokenized already."""
 
+    def lengths(self) -> NDArray[np.uint64]:
+        """The number of each text's features."""
+
     def unigrams(self) -> Corpus:
         """Of a corpus of word 1-grams and 2-grams, just the former."""
 
@@ -97,10 +105,9 @@ class Analyzer:
 
     def corpus(self, documents: Documents, n_jobs: _Jobs) -> Corpus: ...
     def fingerprints(self, texts: Documents | Cells, n_jobs: _Jobs) -> NDArray[np.uint64]:
-        """A hash of each text's features that ignores their order. It is 0 if there are none."""
+        """A hash of each text's features that ignores their order. It is 0 for a missing cell."""
 
 def category_corpus(cells: Cells) -> Corpus: ...
-def category_fingerprints(cells: Cells) -> NDArray[np.uint64]: ...
 
 # Scoring
 
@@ -116,27 +123,31 @@ class FrozenTerm:
 
 @final
 class Scorer:
-    """``bias + sum(terms)``. A calibration, which is a `Temperature` and a shift by class that may
-    be empty, makes that ``/ temperature + shift``. Any thread may use a scorer.
+    """``bias + sum(terms)``, which a calibration makes ``/ temperature + shift``. The ``offsets``
+    are added only to choose a class. Any thread may use a scorer.
     """
 
-    def __new__(cls, terms: list[FrozenTerm], bias: _Floats, calibration: Any) -> Scorer: ...
+    def __new__(
+        cls,
+        terms: list[FrozenTerm],
+        bias: _Floats,
+        calibration: _Calibration | None,
+        offsets: _Floats | None,
+    ) -> Scorer: ...
     def predict_one(self, text: str | bytes) -> int: ...
     def predict(self, batch: _Batch, n_jobs: _Jobs) -> NDArray[np.uint32]: ...
     def score(self, batch: _Batch, output: str, out: _Floats, n_jobs: _Jobs) -> None:
         """``output`` is "joint", "log_probability" or "probability"."""
 
-    def classify(
-        self, batch: _Batch, count: int, n_jobs: _Jobs
-    ) -> tuple[_Floats, NDArray[np.uint32], _Floats]:
-        """Each row's coverage, its ``count`` likeliest classes, and their probabilities."""
+    def classify(self, batch: _Batch, count: int, wanted: list[int], n_jobs: _Jobs) -> Any:
+        """The fields of a `Classified`, with the ``count`` likeliest and the ``wanted`` classes."""
 
     def contributions(
         self, batch: _Batch, classes: tuple[int, int]
     ) -> list[list[tuple[str, float]]]:
         """By term, each known feature of the first row and its log-odds between two classes."""
 
-def temperature_terms(known: _Floats, margins: _Floats, knee: float) -> _Floats:
+def temperature_inputs(known: _Floats, margins: _Floats, knee: float) -> _Floats:
     """By row, what ``ln temperature`` is linear in: ``1, ln known, ln(1 + margin / knee)``."""
 
 # Learning by counts
@@ -180,7 +191,7 @@ class RunningCounts:
 
     def documents(self) -> int: ...
     def class_documents(self) -> list[int]: ...
-    def class_weights(self) -> list[float]: ...
+    def class_sizes(self) -> list[float]: ...
     def feature_count(self, pruning: _Pruning) -> int: ...
     def features(self, pruning: _Pruning) -> list[str]:
         """The features that pruning keeps, sorted."""

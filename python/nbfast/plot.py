@@ -1,5 +1,6 @@
 """Pictures of a model. Each function takes ``ax=`` and returns the Matplotlib axes."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from nbfast import _checks
 from nbfast._classifiers.base import Classifier
 from nbfast._classifiers.table import TableClassifier
+from nbfast._fitted.display import printable
+from nbfast._fitted.report import Report
 from nbfast._input.tables import Name
 from nbfast._input.targets import Targets
 from nbfast._terms.density import DensityTerm
@@ -18,9 +21,10 @@ try:
 except ImportError as error:
     raise ImportError("nbfast.plot needs Matplotlib; install nbfast's 'plot' extra") from error
 
-__all__ = ["decision_regions", "reliability", "top_features"]
+__all__ = ["confusion", "coverage", "decision_regions", "reliability", "top_features"]
 
-_MAX_BARS = 1000
+#: What fits a page: bars; the lines and columns of a grid of words; the side of a matrix.
+_MAX_BARS, _GRID_CLASSES, _GRID_FEATURES, _MATRIX_CLASSES = 55, 80, 6, 40
 
 
 def decision_regions(model: TableClassifier, column: Name, *, ax: Axes | None = None) -> Axes:
@@ -39,7 +43,7 @@ def decision_regions(model: TableClassifier, column: Name, *, ax: Axes | None = 
     shares = sum(distribution.cdf(points + r) - distribution.cdf(points - r) for r in reaches)
     heights = alone.priors * shares / (2 * reaches.sum())
 
-    ax = ax or pyplot.subplots(layout="constrained")[1]
+    ax = _axes(ax, 6.4, 4.8)
     lines = ax.plot(points, heights)
     regions = alone.regions()
     for start, end, label in regions:
@@ -59,19 +63,19 @@ def decision_regions(model: TableClassifier, column: Name, *, ax: Axes | None = 
 def top_features(
     model: Classifier[Any], n: int = 10, *, labels: Any = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw a bar for each of the `top_features` of each class, or of those in ``labels``."""
-    found = model.top_features(n)
+    """Draw a bar for each of the `top_features` of each class, or of those in ``labels``.
+
+    If the bars would not fit a page, each class is one line of its first few features instead,
+    shaded by their log-odds. Past 80 classes, the commonest are drawn and the title says so.
+    """
+    found, classes = model.top_features(n), model._model().classes
     if labels is not None:
-        classes = model._model().classes
         wanted = (classes.labels[classes.place(label, "labels")] for label in labels)
         found = {label: found[label] for label in wanted}
     names = [name for features in found.values() for name, _ in features]
-    if len(names) > _MAX_BARS:
-        raise ValueError(
-            f"{len(names)} bars are over the limit of {_MAX_BARS}; lower n, or choose labels="
-        )
-    size = 6.4, 1.2 + 0.2 * max(len(names), len(found))
-    ax = ax or pyplot.subplots(figsize=size, layout="constrained")[1]
+    if max(len(names), len(found)) > _MAX_BARS:
+        return _feature_grid(found, dict(zip(classes.labels, model.class_count_, strict=True)), ax)
+    ax = _axes(ax, 6.4, 1.2 + 0.18 * max(len(names), len(found)))
     ends = np.cumsum([len(features) for features in found.values()])
     bars = [
         ax.barh(range(end - len(features), end), [odds for _, odds in features])
@@ -90,32 +94,170 @@ def top_features(
     return ax
 
 
-def reliability(
-    model: Classifier[Any], X: Any, y: Any, *, bins: int = 15, ax: Axes | None = None
+def _feature_grid(
+    found: dict[Any, list[tuple[str, float]]], sizes: dict[Any, float], ax: Axes | None
 ) -> Axes:
-    """Draw how often the model is right against its confidence, on rows that it has not learned.
+    drawn = sorted(sorted(found, key=lambda label: -sizes[label])[:_GRID_CLASSES])
+    width = max(1, min(_GRID_FEATURES, max(map(len, found.values()))))
+    odds = np.zeros((len(drawn), width))
+    ax = _axes(ax, 8.2, 1.2 + 0.125 * len(drawn))
+    for y, label in enumerate(drawn):
+        for x, (name, odds[y, x]) in enumerate(found[label][:width]):
+            ax.text(
+                x,
+                y,
+                _short(name, 18),
+                ha="center",
+                va="center_baseline",
+                size=6.5,
+                parse_math=False,
+            )
+    # The darkest shades are left out, so that the words can be read.
+    ax.imshow(odds, cmap="Blues", vmin=0, vmax=1.8 * odds.max() or 1, aspect="auto")
+    ax.set_yticks(
+        range(len(drawn)), [_short(label, 40) for label in drawn], size=6.5, parse_math=False
+    )
+    ax.set_xticks([])
+    part = f" of the {len(drawn)} commonest of {len(found):,} classes" * (len(drawn) < len(found))
+    ax.set_title(f"top {width} features{part}; darker is higher log-odds", size=9)
+    return ax
 
+
+def reliability(
+    model: Classifier[Any],
+    X: Any,
+    y: Any,
+    label: Any = None,
+    *,
+    bins: int = 15,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw what the model says against what happens, on rows that it has not learned.
+
+    With no ``label``, that is its confidence against how often it is right. With one, it is the
+    probability of that class against its rate, which also shows a bias for or against the class.
     A calibrated model lies on the diagonal. A point's area shows its share of the rows, and the
     legend gives the calibration error: the mean distance from the diagonal.
     """
     bins, predictor = _checks.integer("bins", bins, 1, 1000), model._predictor()
+    wanted = [] if label is None else [predictor.classes.place(label, "label")]
     rows = predictor.schema.open(X)
     targets = Targets(rows.length, y, None, predictor.classes)
-    guesses, confidences, *_ = predictor.classify(rows, 0)
-    right = guesses == predictor.truths(targets, len(guesses))[0]
+    found = predictor.classify(rows, 0, wanted)
+    _, truths, _ = targets.read_against(predictor.classes, len(found.predictions))
     targets.finish()
-    if not len(right):
+    if not len(truths):
         raise ValueError("X has no rows to draw")
-    places = np.minimum((confidences * bins).astype(np.intp), bins - 1)
-    sizes, claimed, earned = (np.bincount(places, each) for each in (None, confidences, right))
-    error = np.abs(claimed - earned).sum() / len(right)
+    said = found.wanted[:, 0] if wanted else found.confidences
+    happened = truths == (wanted[0] if wanted else found.predictions)
+    places = np.minimum((said * bins).astype(np.intp), bins - 1)
+    sizes, claimed, earned = (np.bincount(places, each) for each in (None, said, happened))
+    legend = f"calibration error {np.abs(claimed - earned).sum() / len(said):.3f}"
+    if wanted:
+        legend += f"\nmean {said.mean():.3f}, rate {happened.mean():.3f}"
     sizes, claimed, earned = (each[sizes > 0] for each in (sizes, claimed, earned))
 
-    ax = ax or pyplot.subplots(figsize=(4.8, 4.8), layout="constrained")[1]
+    ax = _axes(ax, 4.8, 4.8)
     ax.plot([0, 1], [0, 1], color="0.6", linestyle=":")
-    (line,) = ax.plot(claimed / sizes, earned / sizes, label=f"calibration error {error:.3f}")
-    areas = 8 + 400 * sizes / len(right)
+    (line,) = ax.plot(claimed / sizes, earned / sizes, label=legend)
+    areas = 8 + 400 * sizes / len(said)
     ax.scatter(claimed / sizes, earned / sizes, areas, color=line.get_color(), clip_on=False)
-    ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="confidence", ylabel="share that is right")
+    name = _short(label, 40)
+    ax.set_xlabel(f"probability of {name}" if wanted else "confidence", parse_math=False)
+    ax.set_ylabel(f"share that is {name if wanted else 'right'}", parse_math=False)
+    ax.set(xlim=(0, 1), ylim=(0, 1))
     ax.legend(loc="upper left")
     return ax
+
+
+def coverage(report: Report, *, ax: Axes | None = None) -> Axes:
+    """Draw the precision of the answered rows against their share, as ``min_confidence`` rises.
+
+    The band reaches down to the precision that `Report.threshold` will vouch for, and the marks
+    give some values of ``min_confidence``.
+    """
+    thresholds, answered, precision, bound = _checked(report)._curve()
+    ax = _axes(ax, 6, 4.2)
+    (line,) = ax.plot(answered, precision)
+    ax.fill_between(answered, bound, precision, color=line.get_color(), alpha=0.15, linewidth=0)
+    last: float = np.inf
+    for mark in (0.5, 0.7, 0.8, 0.9, 0.95, 0.99):
+        at = int(np.searchsorted(thresholds, mark - 1e-9))
+        if at < len(answered) and last - answered[at] > 0.08:  # or the numbers would overlap
+            ax.plot(last := answered[at], precision[at], "o", color=line.get_color(), markersize=4)
+            ax.annotate(
+                f"{mark:g}",
+                (last, precision[at]),
+                (-3, -11),
+                textcoords="offset points",
+                ha="right",
+                size=8,
+            )
+    # The first few rows that are answered say little, and would set the scale.
+    low = bound[answered >= 0.1 * answered.max(initial=0)].min(initial=0.99)
+    ax.set(xlim=(0, 1), ylim=(max(0, low - 0.1 * (1 - low)), 1 + 0.03 * (1 - low)))
+    ax.set(xlabel="share of rows answered", ylabel="precision of the answers")
+    ax.set_title("marked with min_confidence", size=9)
+    ax.grid(alpha=0.3)
+    return ax
+
+
+def confusion(report: Report, *, ax: Axes | None = None) -> Axes:
+    """Draw the confusion matrix, each cell shaded by its share of the true class.
+
+    Past 40 classes it draws the worst ones, each with the class that it is most often taken for.
+    The title then says so, and a last column has the rows that went to any other class.
+    """
+    figures, pairs = _checked(report).per_class, report._pairs
+    labels = list(figures) if len(figures) <= _MATRIX_CLASSES else _worst_classes(report)
+    true = np.array([[figures[label]["rows"]] for label in labels])
+    rows = np.array([[pairs[a, b] for b in labels] for a in labels], float)
+    names, title = [_short(label, 30) for label in labels], f"accuracy {report.accuracy:.3f}"
+    if is_part := len(labels) < len(figures):
+        rows = np.column_stack([rows, (true[:, 0] - rows.sum(axis=1)).round(9)])
+        title += f"; the worst {len(labels)} of {len(figures):,} classes, with their confusions"
+    shares = rows / np.where(true > 0, true, 1)
+    ax = _axes(ax, *[4 + 0.19 * len(labels)] * 2)
+    # The root brings out the small shares, which are the mistakes.
+    ax.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1)
+    ax.set_xticks(
+        range(rows.shape[1]), names + ["(others)"] * is_part, rotation=90, size=8, parse_math=False
+    )
+    ax.set_yticks(range(len(names)), names, size=8, parse_math=False)
+    for y, x in np.argwhere(rows > 0).tolist():
+        colour = "white" if shares[y, x] > 0.35 else "black"
+        ax.text(x, y, f"{rows[y, x]:.0f}", ha="center", va="center", color=colour, size=7)
+    ax.set(xlabel="predicted", ylabel="true", title=title)
+    return ax
+
+
+def _worst_classes(report: Report) -> list[Any]:
+    """By the rows that they get wrong, which is recall where classes are of one size."""
+    rivals: dict[Any, Any] = {}
+    missed: dict[Any, float] = Counter()
+    for true, predicted, rows in report.confusions:
+        rivals.setdefault(true, predicted)
+        missed[true] += rows
+    worst = [
+        each
+        for label in sorted(missed, key=lambda label: -missed[label])
+        for each in (label, rivals[label])
+    ]
+    return list(dict.fromkeys([*worst, *report.per_class]))[:_MATRIX_CLASSES]
+
+
+def _checked(report: Report) -> Report:
+    if not isinstance(report, Report):
+        raise TypeError(
+            f"give a Report, from nbfast.evaluate or report_, not a {type(report).__name__}"
+        )
+    return report
+
+
+def _axes(ax: Axes | None, width: float, height: float) -> Axes:
+    return ax or pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def _short(value: object, most: int) -> str:
+    text = printable(value)
+    return text if len(text) <= most else text[: most - 1] + "…"

@@ -8,18 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbfast import _backend
-from nbfast._bayes.priors import Priors
+from nbfast._bayes.priors import textbook_bias, training_bias, version_1
 from nbfast._bayes.top_features import top_features
+from nbfast._fitted.calibration import Calibration
 from nbfast._fitted.model import Adjustments, Model, OpenArrays
 from nbfast._fitted.options import LiveOptions
 from nbfast._input.tables import naming_column
 from nbfast._terms.features import FeatureTerm
 from nbfast._terms.schema import Key, Schema
-from nbfast._terms.term import Copies, LeftOut, Smoothing
+from nbfast._terms.term import Copies, Floats, LeftOutScores, Settings
 from nbfast._values.labels import Classes, Label
 
 if TYPE_CHECKING:
-    from nbfast._native import RunningCounts, Scorer
+    from nbfast._native import FrozenTerm, RunningCounts, Scorer, _Calibration
 
 #: The key of the counts that have each class's rows and weight. In a text model these are the
 #: counts of its one term, and in a table they have no features.
@@ -92,42 +93,70 @@ class BayesModel(Model):
         if self.schema.text:
             self.schema.text.check_has_features(self.totals)
 
-    def class_weights(self) -> list[float]:
-        return self.totals.class_weights()
+    def class_sizes(self) -> list[float]:
+        return self.totals.class_sizes()
 
-    def smoothing(self, live: LiveOptions) -> Smoothing:
-        scales, _ = live.scales_and_priors(self.classes, self.class_weights())
-        return Smoothing(live.alpha, scales, self.totals, live.n_jobs)
+    def settings(self, live: LiveOptions) -> Settings:
+        scales = None
+        if live.class_weight is not None:
+            scales, _ = live.scales_and_priors(self.classes, self.class_sizes())
+        return Settings(live.alpha, scales, self.totals, live.n_jobs)
+
+    def bias(self, live: LiveOptions) -> tuple[Floats, "_Calibration | None", Floats | None]:
+        """What the engine's scorer takes beside the terms: with any calibration and offsets."""
+        weights, calibration = self.totals.class_sizes(), self.adjustments.calibration
+        if isinstance(calibration, Calibration):
+            live.scales_and_priors(self.classes, weights)  # refuses counts that weigh nothing
+            return training_bias(self, weights), *calibration.for_engine(
+                self.classes, weights, live
+            )
+        if calibration:
+            return *version_1(self, live, calibration), None
+        return (
+            textbook_bias(self, live, live.scales_and_priors(self.classes, weights)[1]),
+            None,
+            None,
+        )
+
+    def _weights(self, live: LiveOptions) -> list["FrozenTerm"]:
+        settings, terms = self.settings(live), []
+        for key, term in self.schema.terms.items():
+            terms.append(term.weights(self.counts[key], settings))
+        return terms
 
     def scorer(self, live: LiveOptions) -> "Scorer":
-        priors, terms, calibration = Priors(self, live), [], self.adjustments.calibration
-        smoothing = Smoothing(live.alpha, priors.scales, self.totals, live.n_jobs)
-        for key, term in self.schema.terms.items():
-            terms.append(term.weights(self.counts[key], smoothing))
-        rescaling = calibration and (calibration.temperature, priors.shift)
-        return _backend.engine.Scorer(terms, priors.bias, rescaling)
+        bias, calibration, offsets = self.bias(live)
+        return _backend.engine.Scorer(self._weights(live), bias, calibration, offsets)
 
-    def left_out(self, columns: list[list[Any]], copies: Copies, live: LiveOptions) -> LeftOut:
+    def raw_scorer(self, live: LiveOptions) -> "Scorer":
+        return _backend.engine.Scorer(
+            self._weights(live), training_bias(self, self.class_sizes()), None, None
+        )
+
+    def left_out(
+        self, columns: list[list[Any]], copies: Copies, texts: Any, live: LiveOptions
+    ) -> LeftOutScores:
         """The log-likelihoods of rows without their ``copies``, and their known features.
 
-        ``columns`` has the prepared cells of the rows, for each term.
+        The arguments are the fields of a `Sampled`.
         """
-        size, smoothing = len(columns[0]), self.smoothing(live)
+        size, settings = len(columns[0]), self.settings(live)
         scores, known = np.zeros((size, len(self.classes))), np.zeros(size)
         for (key, term), cells in zip(self.schema.terms.items(), columns, strict=True):
             if (is_present := np.array([cell is not None for cell in cells])).any():
-                present = Copies._make(each[is_present[copies.rows]] for each in copies)
+                taken, firsts = texts.get(key) or (copies.of_rows(is_present), np.arange(size))
                 with naming_column(key[0]):
-                    found = term.left_out(self.counts[key], cells, present, smoothing)
-                scores[is_present] += found[0]
-                known[is_present] += found[1]
+                    found = term.left_out(self.counts[key], cells, taken, settings)
+                places = np.searchsorted(np.unique(taken.rows), firsts[is_present])
+                scores[is_present] += found[0][places]
+                known[is_present] += found[1][places]
         return scores, known
 
     def top_features(self, n: int, live: LiveOptions) -> list[list[tuple[str, float]]]:
-        smoothing, by_term = Smoothing(live.alpha, None, self.totals, live.n_jobs), []
+        settings, by_term = Settings(live.alpha, None, self.totals, live.n_jobs), []
         for key, term in self.schema.terms.items():
             with naming_column(key[0]):
-                counts = term.by_feature(self.counts[key], key[0], smoothing)
+                counts = term.by_feature(self.counts[key], key[0], settings)
             by_term.append(top_features(counts, len(self.classes), n))
         by_class = zip(*by_term, strict=True)
         return [sorted(chain(*found), key=lambda pair: -pair[1])[:n] for found in by_class]
@@ -143,7 +172,7 @@ class BayesModel(Model):
     def from_arrays(cls, schema: Schema, classes: Classes, arrays: OpenArrays) -> "BayesModel":
         frequencies = bool(schema.text and schema.text.frequencies)
         counts = {TOTALS: arrays("", np.zeros(len(classes))).features(frequencies)}
-        weights = np.array(counts[TOTALS].class_weights())
+        weights = np.array(counts[TOTALS].class_sizes())
         for key, prefix in _prefixes(schema).items():
             if key != TOTALS:
                 counts[key] = schema.terms[key].read_counts(arrays(prefix, weights))

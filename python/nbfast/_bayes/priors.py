@@ -1,56 +1,79 @@
-"""The bias of Naive Bayes: ``ln prior + offset``, for each class."""
+"""The bias of Naive Bayes, which is the log prior of each class."""
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nbfast import _backend
+from nbfast._fitted.calibration import TemperatureOnly, at_least_the_rarest
 from nbfast._fitted.model import Model
 from nbfast._fitted.options import LiveOptions
 from nbfast._terms.term import Copies, Floats
 
+if TYPE_CHECKING:
+    from nbfast._native import _Calibration
 
-class Priors:
-    """Priors that were set after calibrating must not be divided by the temperature. The bias then
-    keeps the training frequencies, and ``shift = ln(prior / frequency)`` is added afterwards.
+
+def _has_prior(model: Model) -> bool:
+    """As in scikit-learn, the complement variant has a prior only if it is given one."""
+    return not (text := model.schema.text) or text.options.variant != "complement"
+
+
+def textbook_bias(model: Model, live: LiveOptions, priors: list[float]) -> Floats:
+    if live.priors is None and not _has_prior(model):
+        return np.zeros(len(priors))
+    return _backend.engine.log_priors(priors)
+
+
+def training_bias(model: Model, weights: list[float]) -> Floats:
+    """The bias that a calibration starts from. The user's priors come in after the temperature."""
+    frequencies = at_least_the_rarest(weights) if _has_prior(model) else np.ones(len(weights))
+    return _backend.engine.log_priors(frequencies.tolist())
+
+
+def remainders(model: Model, copies: Copies) -> Floats:
+    """The share of its class's weight that is left without each entry."""
+    shares = copies.weights / np.maximum(np.take(model.class_sizes(), copies.classes), 1e-300)
+    return np.where(shares < 1 - 1e-9, 1 - shares, 0)
+
+
+def left_out_bias(model: Model, bias: Floats, copies: Copies, follows_counts: bool) -> Floats:
+    """The bias for each row without its copies. A class that has no other row is then impossible,
+    and if the bias ``follows_counts``, the others are that much smaller.
     """
+    ranks, left = copies.ranks(), remainders(model, copies)
+    by_row = np.tile(bias, (ranks[-1] + 1, 1))
+    with np.errstate(divide="ignore"):
+        by_row[ranks, copies.classes] += np.log(
+            left if follows_counts and _has_prior(model) else 1.0 * (left > 0)
+        )
+    by_row[np.isinf(by_row).all(axis=1)] = 0
+    return by_row
 
-    def __init__(self, model: Model, live: LiveOptions) -> None:
-        classes, (calibration, offsets, _, _) = model.classes, model.adjustments
-        self._weights = weights = model.class_weights()
-        self.scales, priors = live.scales_and_priors(classes, weights)
-        #: The ``priors`` option that the scores have.
-        self.option = live.priors
-        #: By class, or empty for none.
-        self.shift: list[float] = []
-        # As in scikit-learn, the complement variant has a prior only if it is given one.
-        has_prior = not (text := model.schema.text) or text.options.variant != "complement"
-        if calibration and live.priors not in (None, calibration.priors):
-            wanted, self.option = np.divide(priors, sum(priors)), None
-            _, priors = live._replace(priors=None).scales_and_priors(classes, weights)
-            # Offsets were fitted to the rows as they came.
-            meant = np.array(weights if offsets else priors if has_prior else [1.0] * len(priors))
-            with np.errstate(divide="ignore"):
-                self.shift = np.log(wanted / np.where(meant > 0, meant / meant.sum(), 1)).tolist()
-            priors = [prior or min(filter(None, priors)) for prior in priors]
-        self._follow_counts = self.option is None and has_prior
-        if self.option is None and not has_prior:
-            self.bias = np.zeros(len(priors))
-        else:
-            self.bias = _backend.engine.log_priors(priors)
-        if offsets:
-            added = np.add(self.bias, [offsets.get(label, 0.0) for label in classes.labels])
-            self.bias = added - np.logaddexp.reduce(added)
 
-    def rests(self, copies: Copies) -> Floats:
-        """The share of its class's weight that is left without each entry."""
-        share = copies.weights / np.maximum(np.take(self._weights, copies.classes), 1e-300)
-        return np.where(share < 1 - 1e-9, 1 - share, 0)
+def version_1(
+    model: Model, live: LiveOptions, old: TemperatureOnly
+) -> tuple[Floats, "_Calibration"]:
+    """The bias and the calibration under which a model of that file version answers as it did.
 
-    def left_out(self, copies: Copies) -> Floats:
-        """The bias for each row without its copies, whose classes are that much smaller."""
-        ranks = copies.ranks()
-        bias = np.tile(self.bias, (ranks[-1] + 1, 1))
-        if self._follow_counts:
-            with np.errstate(divide="ignore"):
-                bias[ranks, copies.classes] += np.log(self.rests(copies))
-        bias[np.isinf(bias).all(axis=1)] = 0
-        return bias
+    Priors that were set after calibrating add ``ln(prior / frequency)`` after the temperature.
+    """
+    classes, weights, shift = model.classes, model.class_sizes(), np.zeros(len(model.classes))
+    _, priors = live.scales_and_priors(classes, weights)
+    if live.priors not in (None, old.priors):
+        wanted, live = np.divide(priors, sum(priors)), live._replace(priors=None)
+        _, priors = live.scales_and_priors(classes, weights)
+        before: Any = (
+            weights if old.offsets else priors if _has_prior(model) else [1.0] * len(priors)
+        )
+        with np.errstate(divide="ignore"):
+            shift = np.log(
+                wanted / np.where(np.array(before) > 0, np.divide(before, sum(before)), 1)
+            )
+        priors = at_least_the_rarest(priors).tolist()
+    bias = textbook_bias(model, live, priors)
+    if old.offsets:
+        bias += [old.offsets.get(label, 0.0) for label in classes.labels]
+        bias -= np.logaddexp.reduce(bias)
+    powers = old.known_power, old.margin_power, old.knee
+    return bias, (np.full(len(bias), old.scale), powers, shift, 1 / old.blank, shift, 0.0)

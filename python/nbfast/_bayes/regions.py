@@ -34,12 +34,12 @@ class OneColumn:
         schema, counts = Schema({name: columns[name]}, {}), {(name, 0): self._counts}
         self._model = BayesModel(schema, self.classes, counts | {TOTALS: model.totals})
         self._model.adjustments = model.adjustments
-        _, priors = live.scales_and_priors(self.classes, model.class_weights())
+        _, priors = live.scales_and_priors(self.classes, model.class_sizes())
         self.priors: NDArray[np.float64] = np.array(priors) / sum(priors)
 
     def distributions(self) -> Distributions:
         assert isinstance(self.term, NumericTerm)
-        return self.term.distributions(self._counts, self._model.smoothing(self._live))
+        return self.term.distributions(self._counts, self._model.settings(self._live))
 
     def regions(self) -> list[Region]:
         cuts, winners = self._boundaries(Predictor(self._model, self._live))

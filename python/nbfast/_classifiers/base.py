@@ -3,7 +3,7 @@
 import io
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -13,11 +13,17 @@ from numpy.typing import NDArray
 from nbfast import _checks
 from nbfast._classifiers.estimator import Estimator
 from nbfast._errors import NotFittedError
+from nbfast._fitted.calibration import Calibration
+from nbfast._fitted.evaluation import OutOfSample, calibrated
+from nbfast._fitted.evaluation import evaluate as _evaluate
 from nbfast._fitted.explanation import Explanation
+from nbfast._fitted.held_out import held_out_scores
 from nbfast._fitted.model import Model
 from nbfast._fitted.options import LiveOptions
 from nbfast._fitted.predictor import Predictor
+from nbfast._fitted.report import Report
 from nbfast._fitted.results import classify
+from nbfast._fitted.sample import Sample
 from nbfast._input.targets import Targets
 from nbfast._terms.schema import Schema
 from nbfast._values.labels import Label
@@ -26,7 +32,7 @@ M = TypeVar("M", bound=Model)
 
 
 class _State(Generic[M]):
-    """What a classifier has model, and what is derived from that and its options."""
+    """A classifier's model, and what is derived from it and the options."""
 
     __slots__ = ("live", "model", "predictor", "schema")
 
@@ -119,13 +125,58 @@ class Classifier(Estimator, ABC, Generic[M]):
         params = self.get_params()
         schema, live = self._make_schema(params), LiveOptions.check(params)
         model = self._learn(schema, live, X, y, sample_weight)
-        predictor, state = Predictor(model, live), _State[M]()
+        state: _State[M]
+        predictor, state = Predictor(model, live), _State()
         state.model = model
         with self._lock:
             if all(getattr(self, name) is value for name, value in params.items()):
                 state.schema, state.live, state.predictor = model.schema, live, predictor
             self._state = state
         return self
+
+    def calibrate(
+        self, X: Any, y: Any, sample_weight: Any = None, *, held_out: bool = False
+    ) -> Self:
+        """Make each class's probability match how often it is the right one, and fill `report_`.
+
+        This may change labels. ``priors``, ``class_weight`` and ``costs`` still hold afterwards.
+        The calibration is saved with the model, and lasts until the next `fit`. A model of one
+        class stays uncalibrated, as nothing shows how often it would be wrong.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            Rows that the model was trained on, with any weights that they had. A sample of them is
+            scored, each row with its own counts left out.
+        held_out : bool
+            Take rows that it has not learned: for a merged model, or a feed that has drifted.
+        """
+        held_out = _checks.flag("held_out", held_out)
+
+        def read(model: M, n_jobs: int | None) -> Sample:
+            return Sample(model.schema, n_jobs).read(X, y, sample_weight, model.classes, held_out)
+
+        return self._calibrate_on(read, held_out)
+
+    def _calibrate_on(
+        self, read: Callable[[M, int | None], Sample], held_out: bool = False
+    ) -> Self:
+        with self._lock:
+            state, model, live = self._state, self._snapshot(), self._options()[1]
+        score = held_out_scores if held_out else self._left_out
+        rows = score(model, live, read(model, live.n_jobs))
+        before = model.adjustments.calibration
+        metric = before.metric if isinstance(before, Calibration) else "accuracy"
+        calibration, report, *_ = calibrated(model, live, rows, metric, not held_out)
+        with self._lock:
+            if now := state.model:  # a new fit has a state of its own
+                now.adjustments = now.adjustments._replace(calibration=calibration, report=report)
+                state.predictor = None
+        return self
+
+    @abstractmethod
+    def _left_out(self, model: M, live: LiveOptions, sample: Sample) -> OutOfSample:
+        """Score training rows as if the model had not learned them."""
 
     def _holding(self, model: M) -> Self:
         """Give a new classifier what was learned under its options."""
@@ -143,12 +194,21 @@ class Classifier(Estimator, ABC, Generic[M]):
     def class_count_(self) -> NDArray[np.float64]:
         """The rows learned of each class, each counting as its sample weight."""
         with self._lock:
-            return np.array(self._model().class_weights())
+            return np.array(self._model().class_sizes())
 
     @property
     def calibrated_(self) -> bool:
-        """Whether `calibrate` or `nbfast.tune` has calibrated the model."""
+        """Whether the model is calibrated, so that ``min_confidence`` can be used."""
         return self._model().adjustments.calibration is not None
+
+    @property
+    def report_(self) -> Report:
+        """How well the model did when it was calibrated, on rows that it scored without having
+        learned them. That is what to expect on new rows like those.
+        """
+        if (report := self._model().adjustments.report) is None:
+            raise AttributeError("this model has no report_; calibrate it, or call nbfast.evaluate")
+        return report
 
     @property
     def metadata(self) -> Mapping[str, str]:
@@ -191,6 +251,13 @@ class Classifier(Estimator, ABC, Generic[M]):
             return predictor.labels[decide(x)]
         return predictor.predict_one(x)
 
+    def predict_proba_one(self, x: Any) -> dict[Label, float]:
+        """Return ``{label: probability}`` for one row."""
+        predictor = self._predictor()
+        predictor.schema.check_one(x)
+        (shares,) = predictor.scores([x], "probability").tolist()
+        return dict(zip(predictor.labels, shares, strict=True))
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows for which `predict` gives the label in ``y``."""
         predictor = self._predictor()
@@ -198,7 +265,7 @@ class Classifier(Estimator, ABC, Generic[M]):
         targets = Targets(rows.length, y, sample_weight, predictor.classes)
         right = total = 0.0
         for decisions in predictor.decisions(rows):
-            truth, weights = predictor.truths(targets, len(decisions))
+            _, truth, weights = targets.read_against(predictor.classes, len(decisions))
             hits = truth == decisions
             right += np.count_nonzero(hits) if weights is None else weights[hits].sum()
             total += len(hits) if weights is None else weights.sum()
@@ -208,7 +275,13 @@ class Classifier(Estimator, ABC, Generic[M]):
         return float(right / total)
 
     def classify(
-        self, X: Any, *, min_confidence: float = 0.0, min_coverage: float = 0.0, top_k: int = 0
+        self,
+        X: Any,
+        *,
+        min_confidence: float = 0.0,
+        min_coverage: float = 0.0,
+        top_k: int = 0,
+        probabilities: Any = None,
     ) -> Any:
         """Return a table with each row's ``prediction``, ``confidence`` and ``coverage``.
 
@@ -223,8 +296,10 @@ class Classifier(Estimator, ABC, Generic[M]):
         top_k : int
             Add the columns ``top_1``, ``top_1_confidence``, ... for this many of the likeliest
             classes, or for all if there are fewer.
+        probabilities : list of labels, or True
+            Add a column ``p_<label>`` with the probability of each of these classes, or of all.
         """
-        return classify(self._predictor(), X, min_confidence, min_coverage, top_k)
+        return classify(self._predictor(), X, min_confidence, min_coverage, top_k, probabilities)
 
     # Explaining
 
@@ -291,3 +366,20 @@ class Classifier(Estimator, ABC, Generic[M]):
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._state.model is not None
+
+
+def evaluate(model: Classifier[Any], X: Any, y: Any, sample_weight: Any = None) -> Report:
+    """Return a `Report` on how well a fitted model does on labelled rows.
+
+    Give rows that the model has not learned, or the figures will flatter it. A label that is not
+    one of its classes counts as a mistake, and is listed in ``unknown_labels``.
+
+    Examples
+    --------
+    >>> model = TextClassifier().fit(["late parcel", "refund"], ["ship", "bill"])
+    >>> evaluate(model, ["my parcel", "refund my parcel"], ["ship", "ship"]).accuracy
+    0.5
+    """
+    if not isinstance(model, Classifier):
+        raise TypeError(f"evaluate takes a fitted nbfast classifier, not a {type(model).__name__}")
+    return _evaluate(model._predictor(), X, y, sample_weight)

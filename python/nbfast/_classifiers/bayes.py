@@ -2,17 +2,25 @@
 
 from typing import Any, Self
 
-from nbfast._bayes.calibrate import calibrate
+import numpy as np
+from numpy.typing import NDArray
+
 from nbfast._bayes.counting import count
+from nbfast._bayes.left_out import left_out_probabilities, left_out_scores
 from nbfast._bayes.model import BayesModel
-from nbfast._bayes.sample import Sample
 from nbfast._classifiers.base import Classifier
+from nbfast._fitted.calibration import Calibration
+from nbfast._fitted.evaluation import OutOfSample
 from nbfast._fitted.options import LiveOptions
+from nbfast._fitted.sample import Sample
 from nbfast._input.targets import declared_classes
 from nbfast._terms.schema import Schema
 from nbfast._values.labels import Classes
 
 _NO_CLASSES = Classes()
+#: A merged model keeps a calibration that was fitted on this share of its rows, if no more than
+#: this share of the rows would have to change class to make the frequencies what they were.
+_CALIBRATED_SHARE, _MOVED_SHARE = 0.2, 0.1
 
 
 def check_additive(schema: Schema, call: str) -> None:
@@ -87,8 +95,11 @@ class BayesClassifier(Classifier[BayesModel]):
         """Return a new model: the one that training on the rows of all these would give.
 
         It has this model's options. The others must agree in those that need a new fit to change.
+        It keeps this model's calibration only if that saw at least a fifth of the rows, with
+        classes in about the same shares.
         """
-        total = self._snapshot()
+        first = self._snapshot()
+        total = first.copy()
         check_additive(total.schema, "merge")
         for other in others:
             if not isinstance(other, type(self)):
@@ -100,26 +111,38 @@ class BayesClassifier(Classifier[BayesModel]):
             if difference := total.schema.conflict(theirs.schema):
                 raise ValueError(f"models cannot merge if they differ in {difference}")
             total = total.add(theirs)
+        if first.adjustments.calibration and not _still_holds(first, total):
+            total.adjustments = total.adjustments._replace(calibration=None, report=None)
         return type(self)(**self.get_params())._holding(total)
 
-    def calibrate(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Make the probabilities match how often the model is right. No likeliest class changes.
+    def _left_out(self, model: BayesModel, live: LiveOptions, sample: Sample) -> OutOfSample:
+        return left_out_scores(model, live, sample)
 
-        ``X`` and ``y`` are rows that it was trained on, with any weights that they had. A sample
-        of them is scored, each row with its own counts left out, and identical texts together.
-        The calibration is saved with the model, and lasts until the next `fit`.
+    def predict_proba_left_out(
+        self, X: Any, y: Any, sample_weight: Any = None
+    ) -> NDArray[np.float64]:
+        """Return `predict_proba` of training rows, each scored without its own counts.
+
+        A row whose own label gets a low probability here may be labelled wrongly. Give the rows as
+        they were learned, with any weights that they had.
         """
-        model, n_jobs = self._fitted(), self._options()[1].n_jobs
-        return self._calibrate_on(
-            Sample(model.schema, n_jobs).read(X, y, sample_weight, model.classes)
-        )
+        with self._lock:
+            model, live = self._snapshot(), self._options()[1]
+        return left_out_probabilities(model, live, X, y, sample_weight)
 
-    def _calibrate_on(self, sample: Sample) -> Self:
-        with self._lock:
-            state, model, live = self._state, self._snapshot(), self._options()[1]
-        calibration = calibrate(model, live, sample)
-        with self._lock:
-            if now := state.model:  # a new fit has a state of its own
-                now.adjustments = now.adjustments._replace(calibration=calibration)
-                state.predictor = None
-        return self
+
+def _still_holds(first: BayesModel, merged: BayesModel) -> bool:
+    """Whether the calibration of the ``first`` model is evidence about the merged one."""
+    if isinstance(calibration := first.adjustments.calibration, Calibration):
+        before = calibration.among(merged.classes).weights
+    else:
+        before = np.zeros(len(merged.classes))
+        before[[merged.classes.places[label] for label in first.classes.labels]] = (
+            first.class_sizes()
+        )
+    after = np.array(merged.class_sizes())
+    if not before.sum() >= _CALIBRATED_SHARE * after.sum() > 0:
+        return False
+    moved = np.abs(before / before.sum() - after / after.sum()).sum() / 2
+    by_chance = np.sqrt(len(after) / max(1, merged.totals.documents())) / 2
+    return bool(moved <= _MOVED_SHARE + by_chance)

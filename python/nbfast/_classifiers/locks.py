@@ -1,5 +1,5 @@
 """A lock for each model. A fork waits for them all, so that the child process inherits neither a
-held lock nor half a change. A thread that holds one must not make or take another.
+held lock nor half a change.
 """
 
 import os
@@ -18,8 +18,18 @@ def new_lock() -> "RLock":
 
 
 def _acquire_all() -> None:
-    _registry.acquire()
-    _held.extend(lock for lock in _locks if lock.acquire())
+    """A thread that holds one lock may be waiting for another, so this lets go and tries again."""
+    while True:
+        _registry.acquire()
+        for lock in list(_locks):
+            if not lock.acquire(timeout=0.05):
+                break
+            _held.append(lock)
+        else:
+            return
+        _release_all()
+        with lock:
+            pass
 
 
 def _release_all() -> None:

@@ -1,164 +1,124 @@
-"""Fits a calibration to scores of rows that the model had not learned, from any source."""
+"""What a calibrated model keeps, and how that and the options become the engine's numbers."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbfast import _backend, _checks
-from nbfast._values.labels import Label
+from nbfast import _checks
+from nbfast._fitted.calibration_fit import LEAST, MOST, Floats
+from nbfast._fitted.options import LiveOptions
+from nbfast._values.labels import Classes, Label
 
-Floats = NDArray[np.float64]
+if TYPE_CHECKING:
+    from nbfast._native import _Calibration
 
-#: Offsets multiply the priors by ``exp(offset)``, which must stay within a float.
-MAX_OFFSET = 300
-#: A class that trails the best by more nats than this has no chance.
-_MAX_LAG = 1e6
-#: The limits of ``ln scale`` and of the two powers. Below 1, a wider margin is a surer one.
-_LEAST, _MOST = np.array([-30, -1, -0.3]), np.array([30, 2, 0.8])
-#: The mean and the precision of a normal prior on those three, which decides when rows are few.
-_PRIOR_MEAN, _PRIOR_PRECISION = np.array([0, 0.5, 0]), np.array([0.05, 4, 8])
-#: The share of labels that are taken to be arbitrary, so that no one row can set the temperature.
-_LABEL_NOISE = 1e-5
-#: How far the mean confidence may be from the share of rows that are right.
-_MAX_GAP = 0.03
-#: The ridge penalty on an offset, in calibrated nats.
-_OFFSET_RIDGE = 10.0
+METRICS = ("accuracy", "macro_f1")
+#: The most that a shift or an offset may be, in nats.
+MAX_SHIFT = 300
+#: The least and the most of each number that a class has, in the order of `Calibration`'s fields.
+_BY_CLASS = {
+    "weights": (0, 2.0**64),
+    "scales": (1e-20, 1e20),
+    "shifts": (-MAX_SHIFT, MAX_SHIFT),
+    "drifts": (-MAX_SHIFT, MAX_SHIFT),
+    "offsets": (-MAX_SHIFT, MAX_SHIFT),
+}
 
 
-class Temperature(NamedTuple):
-    """``scale * known ** known_power * (1 + margin / knee) ** margin_power``.
+def checked_powers(known_power: Any, margin_power: Any, knee: Any) -> tuple[float, float, float]:
+    return (
+        _checks.number("known_power", known_power, LEAST[1], MOST[1]),
+        _checks.number("margin_power", margin_power, LEAST[2], MOST[2]),
+        _checks.number("knee", knee, 1e-10, 1e6),
+    )
 
-    ``known`` is a row's number of known features and cells, and ``margin`` the lead of its best
-    class over the next. With nothing known, the temperature is ``blank``.
+
+class Calibration(NamedTuple):
+    """``scores / T + shifts`` is honest where classes come as often as they did in training.
+
+    Other priors then move the probabilities by Bayes's rule: each is multiplied by
+    ``prior / training frequency``, and the row is normalized again.
+    """
+
+    #: The classes at the time. The five arrays are in their order.
+    labels: tuple[Label, ...]
+    #: The total sample weight that each class had.
+    weights: Floats
+    #: The scale of the temperature ``T`` for a row that the class wins.
+    scales: Floats
+    shifts: Floats
+    #: ``ln(frequency in held-out rows / frequency in training)``. Zero if none were held out.
+    drifts: Floats
+    #: Added to the log-probabilities only to choose a label, so as to serve the `metric`.
+    offsets: Floats
+    #: The temperature's ``known_power``, ``margin_power`` and ``knee``.
+    powers: tuple[float, float, float]
+    #: The chance that a row's label is arbitrary, however sure its scores are.
+    noise: float
+    metric: str
+
+    def among(self, classes: Classes) -> "Calibration":
+        """For the classes that the model has now. A new one gets the typical scale, and zeros."""
+        if classes.labels == self.labels:
+            return self
+        known = {label: place for place, label in enumerate(self.labels)}
+        places = [known.get(label, -1) for label in classes.labels]
+        fill = dict.fromkeys(_BY_CLASS, 0.0) | {"scales": np.median(self.scales)}
+        arrays: dict[str, Any] = {
+            name: np.r_[getattr(self, name), fill[name]][places] for name in fill
+        }
+        return self._replace(labels=classes.labels, **arrays)
+
+    def for_engine(
+        self, classes: Classes, weights: list[float], live: LiveOptions
+    ) -> tuple["_Calibration", Floats | None]:
+        """The calibration and any offsets, for a model whose classes now have these ``weights``."""
+        now = self.among(classes)
+        frequencies = np.divide(weights, sum(weights))
+        _, priors = live.scales_and_priors(classes, (np.exp(now.drifts) * weights).tolist())
+        with np.errstate(divide="ignore"):
+            log_priors = np.log(np.divide(priors, sum(priors)))
+        shifts = now.shifts + log_priors - np.log(at_least_the_rarest(frequencies))
+        # What the user asks of the decisions comes before the metric.
+        is_free = not (live.priors or live.class_weight or live.costs) and now.offsets.any()
+        offsets = now.offsets if is_free else None
+        return (now.scales, self.powers, shifts, 0.0, log_priors, self.noise), offsets
+
+    def describe(self) -> dict[str, Any]:
+        """Its entry in a model file."""
+        return self._asdict() | {name: getattr(self, name).tolist() for name in _BY_CLASS}
+
+    @classmethod
+    def from_description(cls, entry: Any, labels: list[Label]) -> "Calibration":
+        _checks.require(labels, "its calibration has no classes")
+        arrays = [np.array(entry[name], np.float64) for name in _BY_CLASS]
+        for array, (name, (least, most)) in zip(arrays, _BY_CLASS.items(), strict=True):
+            is_valid = array.shape == (len(labels),) and ((least <= array) & (array <= most)).all()
+            _checks.require(is_valid, f"its calibration has wrong {name}")
+        metric = _checks.choice("metric", entry["metric"], METRICS)
+        noise = _checks.number("noise", entry["noise"], 0, 1)
+        return cls._make([tuple(labels), *arrays, checked_powers(*entry["powers"]), noise, metric])
+
+
+class TemperatureOnly(NamedTuple):
+    """The calibration in a file of version 1, which keeps the answers that it had.
+
+    It has no shift. The priors and the ``offsets`` are part of the scores that are divided.
     """
 
     scale: float
     known_power: float
     margin_power: float
     knee: float
-    blank: float = 1.0
-
-    def checked(self) -> "Temperature":
-        least, most = (1e-20, *_LEAST[1:], 1e-10, 1e-6), (1e20, *_MOST[1:], _MAX_LAG, 1e6)
-        return Temperature(*map(_checks.number, self._fields, self, least, most))
-
-    def of(self, scores: Floats, known: Floats) -> Floats:
-        """The temperature of each row of joint scores."""
-        terms = _backend.engine.temperature_terms(known, _margins(scores), self.knee)
-        temperatures = self.scale * np.exp(terms[:, 1:] @ self[1:3])
-        return np.where((known > 0) & (scores.shape[1] > 1), temperatures, self.blank)
-
-
-class Calibration(NamedTuple):
-    temperature: Temperature
+    #: The temperature of a row with nothing known.
+    blank: float
     #: The ``priors`` option that it was made under.
     priors: dict[Label, float] | str | None
+    offsets: dict[Label, float]
 
 
-def _margins(scores: Floats) -> Floats:
-    if scores.shape[1] == 1:
-        return np.zeros(len(scores))
-    second, first = np.partition(scores, -2, axis=1)[:, -2:].T
-    return np.minimum(first - second, _MAX_LAG)  # type: ignore[no-any-return]
-
-
-def _lags(scores: Floats) -> Floats:
-    """Each class's score less the best, with a row per class: NumPy is slow along short rows."""
-    by_class = np.ascontiguousarray(scores.T)
-    lags: Floats = np.maximum(by_class - by_class.max(axis=0), -_MAX_LAG)
-    return lags
-
-
-def _softmax(logits: Floats) -> Floats:
-    odds: Floats = np.exp(np.maximum(logits, -60, out=logits), out=logits)
-    odds /= odds.sum(axis=0)
-    return odds
-
-
-def fit_temperature(
-    scores: Floats, known: Floats, classes: NDArray[np.int64], weights: Floats
-) -> Temperature:
-    """The temperature under which the rows' true ``classes`` are likeliest."""
-    margins = _margins(scores)
-    useful = (known > 0) & (weights > 0) & (margins > 0)
-    if not useful.any():
-        return Temperature(1.0, 0.0, 0.0, 1.0)
-    lags, margins, weights = _lags(scores[useful]), margins[useful], weights[useful]
-    weights = weights / weights.mean()
-    typical = max(float(np.median(margins)), 1e-9)
-    terms = _backend.engine.temperature_terms(known[useful], margins, typical / 10)
-    truths = lags[classes[useful], np.arange(len(margins))]
-    accuracy = (weights @ (truths == 0) + 0.5) / (len(margins) + 1)
-    truths = np.where(truths > -_MAX_LAG, truths, -margins)  # a class that has no chance
-    # As in Platt scaling, n rows cannot show that mistakes are rarer than 1 in n + 2.
-    truths -= np.minimum(margins, 10 * typical) / (len(margins) + 2)
-
-    def loss_and_step(point: Floats) -> tuple[float, Floats]:
-        factors = np.exp(-terms @ point)
-        shares = _softmax(lags * factors)
-        right = np.exp(np.maximum(factors * truths, -60)) * shares.max(axis=0)
-        loss = (
-            -weights @ np.log(right + _LABEL_NOISE)
-            + _PRIOR_PRECISION @ (point - _PRIOR_MEAN) ** 2 / 2
-        )
-        shares *= lags
-        means = shares.sum(axis=0)
-        variances = np.maximum(np.einsum("cr,cr->r", shares, lags) - means**2, 0)
-        slopes = weights * factors * (truths - means) * right / (right + _LABEL_NOISE)
-        gradient = slopes @ terms + _PRIOR_PRECISION * (point - _PRIOR_MEAN)
-        information = terms.T * (weights * factors**2 * variances) @ terms + np.diag(
-            _PRIOR_PRECISION
-        )
-        return float(loss), -np.linalg.solve(information, gradient)
-
-    # Fisher scoring, from where the typical margin is 2 nats.
-    point = np.array([np.log(typical / 2) - _PRIOR_MEAN[1] * terms[:, 1].mean(), *_PRIOR_MEAN[1:]])
-    loss, step = loss_and_step(point := np.clip(point, _LEAST, _MOST))
-    for _ in range(40):
-        if (reach := np.abs(terms @ step).max()) < 3e-3:
-            break
-        step *= min(1, 2 / reach)
-        trial = np.clip(point + step, _LEAST, _MOST)
-        trial_loss, next_step = loss_and_step(trial)
-        point, loss, step = (
-            (trial, trial_loss, next_step) if trial_loss < loss else (point, loss, step / 4)
-        )
-
-    # Likelihood heeds every class's probability, but users see the best one's.
-    logits, scale = lags * np.exp(-terms @ point), float(np.exp(point[0]))
-    confidence = np.average(_softmax(logits.copy()).max(axis=0), weights=weights)
-    if abs(confidence - accuracy) > _MAX_GAP:
-        scale *= temperature_for(
-            logits.T, weights, np.clip(confidence, accuracy - _MAX_GAP, accuracy + _MAX_GAP)
-        )
-    return Temperature(scale, float(point[1]), float(point[2]), typical / 10)
-
-
-def temperature_for(scores: Floats, weights: Floats, confidence: float) -> float:
-    """What to divide scores by for the best class to have this probability on average."""
-    lags, low, high = _lags(scores), -12.0, 12.0
-    for _ in range(24):
-        middle = (low + high) / 2
-        reached = np.average(_softmax(lags * np.exp(-middle)).max(axis=0), weights=weights)
-        low, high = (middle, high) if reached > confidence else (low, middle)
-    return float(np.exp(high))
-
-
-def fit_offsets(
-    scores: Floats, temperatures: Floats, classes: NDArray[np.int64], weights: Floats
-) -> Floats:
-    """What to add to each class's scores to make the rows' true ``classes`` likeliest."""
-    typical = float(np.median(temperatures))
-    factors, lags = typical / temperatures, _lags(scores) / temperatures
-    pulls = weights / weights.mean() * factors
-    wanted = np.bincount(classes, pulls, len(lags))
-    offsets = np.zeros(len(lags))
-    for _ in range(12):
-        logits = lags + offsets[:, None] * factors
-        shares = _softmax(logits - logits.max(axis=0))
-        gradient = shares @ pulls - wanted + _OFFSET_RIDGE * offsets
-        curvature = (shares * (1 - shares)) @ (pulls * factors) + _OFFSET_RIDGE
-        # Newton's step for each class alone, shortened because they all move at once.
-        offsets -= np.clip(0.6 * gradient / curvature, -1, 1)
-    return np.clip(typical * offsets, -MAX_OFFSET, MAX_OFFSET)
+def at_least_the_rarest(frequencies: Any) -> NDArray[np.float64]:
+    """With that of the rarest class in place of zero, so that priors can still revive a class."""
+    values = np.asarray(frequencies, np.float64)
+    return values if values.all() else np.where(values > 0, values, values[values > 0].min())

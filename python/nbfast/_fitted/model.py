@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nbfast._fitted.calibration import Calibration
+from nbfast._fitted.calibration import Calibration, TemperatureOnly
 from nbfast._fitted.options import LiveOptions
+from nbfast._fitted.report import Report
 from nbfast._terms.schema import Schema
-from nbfast._values.labels import Classes, Label
+from nbfast._values.labels import Classes
 
 if TYPE_CHECKING:
     from nbfast._native import Scorer
@@ -23,9 +24,9 @@ OpenArrays = Callable[[str, NDArray[np.float64]], "Arrays"]
 class Adjustments(NamedTuple):
     """What ``calibrate`` and ``tune`` found, and the user's notes. It outlasts further learning."""
 
-    calibration: Calibration | None = None
-    #: Added to the scores of the classes that it names.
-    offsets: Mapping[Label, float] = {}
+    calibration: Calibration | TemperatureOnly | None = None
+    #: On the rows that the calibration was fitted to.
+    report: Report | None = None
     tuning: dict[str, list[Any]] | None = None
     metadata: Mapping[str, str] = {}
 
@@ -44,12 +45,16 @@ class Model(ABC):
         """One that later changes to this one do not reach."""
 
     @abstractmethod
-    def class_weights(self) -> list[float]:
+    def class_sizes(self) -> list[float]:
         """The total sample weight of each class's training rows."""
 
     @abstractmethod
     def scorer(self, live: LiveOptions) -> "Scorer":
         """Its terms, bias and calibration under these options, frozen."""
+
+    @abstractmethod
+    def raw_scorer(self, live: LiveOptions) -> "Scorer":
+        """The scores that a calibration starts from, which have none of the user's priors."""
 
     @abstractmethod
     def top_features(self, n: int, live: LiveOptions) -> list[list[tuple[str, float]]]:

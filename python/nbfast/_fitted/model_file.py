@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from nbfast import _checks
 from nbfast._checks import require
 from nbfast._errors import ModelFileError
-from nbfast._fitted.calibration import MAX_OFFSET, Calibration, Temperature
+from nbfast._fitted.calibration import MAX_SHIFT, Calibration, TemperatureOnly, checked_powers
 from nbfast._fitted.model import Adjustments, Model
 from nbfast._fitted.options import LiveOptions
+from nbfast._fitted.report import Report
 from nbfast._input.tables import check_name
 from nbfast._saving import archive
 from nbfast._saving.arrays import Arrays
@@ -26,7 +27,8 @@ from nbfast._terms.term import Term
 from nbfast._terms.text import TextTerm
 from nbfast._values.labels import Classes, Label, as_label
 
-FORMAT_VERSION = 1
+#: The newest version. A file has the oldest that can hold its model, so older releases open more.
+FORMAT_VERSION = 2
 #: The version of the tokenizers' rules, on which the stored features depend.
 TOKENIZER_VERSION = 1
 
@@ -58,7 +60,7 @@ def _to_arrays(model: Model, live: LiveOptions) -> dict[str, NDArray[Any]]:
     options = {name: _as_pairs(value) for name, value in options.items()}
     header = {
         "format": "nbfast",
-        "version": FORMAT_VERSION,
+        "version": 1,
         "tokenizer_version": TOKENIZER_VERSION,
         "classes": model.classes.labels,
         "options": options,
@@ -92,33 +94,44 @@ def _from_pairs(value: Any) -> Any:
 
 
 def _describe_adjustments(adjustments: Adjustments) -> Params:
-    calibration, offsets, tuning, metadata = adjustments
-    described: Params = {
-        "offsets": offsets and _as_pairs(offsets),
-        "tuning": tuning and [*tuning.items()],
-    }
-    described["metadata"] = metadata
-    if calibration:
-        temperature, priors = calibration
-        described["calibration"] = temperature._asdict() | {"priors": _as_pairs(priors)}
+    calibration, report, tuning, metadata = adjustments
+    described: Params = {"tuning": tuning and [*tuning.items()], "metadata": metadata}
+    if isinstance(calibration, Calibration):
+        described |= {"version": 2, "calibration": calibration.describe()}
+    elif calibration:
+        numbers = {name: _as_pairs(value) for name, value in calibration._asdict().items()}
+        described |= {"offsets": numbers.pop("offsets"), "calibration": numbers}
+    described["report"] = report and report._describe()
     return {name: value for name, value in described.items() if value}
 
 
 def _adjustments(header: Any, params: Params) -> Adjustments:
-    calibration, tuning = None, None
-    if "calibration" in header:
-        numbers = {**header["calibration"]}
-        priors = LiveOptions.check(params | {"priors": _from_pairs(numbers.pop("priors"))}).priors
-        calibration = Calibration(Temperature(**numbers).checked(), priors)
+    calibration: Calibration | TemperatureOnly | None = None
+    report = tuning = None
+    if header["version"] == 1 and {"calibration", "offsets"} & header.keys():
+        calibration = _temperature_only(header["calibration"], header.get("offsets", []), params)
+    elif entry := header.get("calibration"):
+        calibration = Calibration.from_description(entry, list(map(_label, entry["labels"])))
+    if "report" in header:
+        report = Report._from_description(header["report"], _label)
     if "tuning" in header:
         tuning = {str(name): list(values) for name, values in header["tuning"]}
         tuning["ngram_range"] = list(map(tuple, tuning["ngram_range"]))
-    offsets = {
-        label: _checks.number("an offset", offset, -MAX_OFFSET, MAX_OFFSET)
-        for label, offset in _from_pairs(header.get("offsets", [])).items()
-    }
     return Adjustments(
-        calibration, offsets, tuning, _checks.texts("metadata", header.get("metadata", {}))
+        calibration, report, tuning, _checks.texts("metadata", header.get("metadata", {}))
+    )
+
+
+def _temperature_only(entry: Any, offsets: Any, params: Params) -> TemperatureOnly:
+    return TemperatureOnly(
+        _checks.number("scale", entry["scale"], 1e-20, 1e20),
+        *checked_powers(entry["known_power"], entry["margin_power"], entry["knee"]),
+        _checks.number("blank", entry["blank"], 1e-6, 1e6),
+        LiveOptions.check(params | {"priors": _from_pairs(entry["priors"])}).priors,
+        {
+            _label(label): _checks.number("an offset", n, -MAX_SHIFT, MAX_SHIFT)
+            for label, n in offsets
+        },
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,7 +13,6 @@ from nbfast._fitted.model import Model
 from nbfast._fitted.options import Costs, LiveOptions
 from nbfast._input.columns import Column
 from nbfast._input.tables import Table
-from nbfast._input.targets import Targets
 from nbfast._terms.features import feature_name
 from nbfast._values.labels import Label
 
@@ -29,10 +28,14 @@ class Classified(NamedTuple):
     predictions: NDArray[np.integer[Any]]
     #: The probability of the prediction.
     confidences: NDArray[np.float64]
+    #: The share of the row's features that the model knows, and their number.
     coverages: NDArray[np.float64]
+    known: NDArray[np.float64]
     #: The likeliest classes, and their probabilities.
     top_classes: NDArray[np.uint32]
     top_probabilities: NDArray[np.float64]
+    #: The probabilities of the classes that were asked for.
+    wanted: NDArray[np.float64]
 
 
 class Predictor:
@@ -47,48 +50,67 @@ class Predictor:
         #: A shortcut from one string to the number of its class.
         self.decide_one = self._scorer.predict_one if is_direct else None
 
-    def _scores(self, batch: Any, size: int, output: Output) -> NDArray[np.float64]:
+    def score_batch(self, batch: Any, size: int, output: Output) -> NDArray[np.float64]:
         scores = np.empty((size, len(self.labels)))
         self._scorer.score(batch, output, scores, self._n_jobs)
         return scores
 
-    def _bounded_batches(self, rows: Column | Table) -> Iterator[tuple[Any, int]]:
-        limit = max(1, _SCORES_PER_BATCH // len(self.labels)) if self._costs else None
-        return self.schema.batches(rows, limit)
+    def batches(self, rows: Column | Table, width: int = 0) -> Iterator[tuple[Any, int]]:
+        """Each small enough to hold ``width`` scores for each row, and any that costs take."""
+        width = len(self.labels) if self._costs else width
+        return self.schema.batches(rows, max(1, _SCORES_PER_BATCH // width) if width else None)
 
     def decisions(self, rows: Column | Table) -> Iterator[NDArray[np.integer[Any]]]:
         """The number of each row's predicted class, a batch at a time."""
-        for batch, size in self._bounded_batches(rows):
+        for batch, size in self.batches(rows):
             yield self._decide_batch(batch, size)
             del batch
 
     def _decide_batch(self, batch: Any, size: int) -> NDArray[np.integer[Any]]:
         if self._costs is None:
             return self._scorer.predict(batch, self._n_jobs)
-        return self._costs.decide(self._scores(batch, size, "probability"))
+        return self._costs.decide(self.score_batch(batch, size, "probability"))
 
-    def classify(self, rows: Column | Table, count: int) -> Classified:
-        """With the ``count`` likeliest classes of each row."""
+    def classify_batch(self, batch: Any, count: int, wanted: Sequence[int]) -> Classified:
+        """With the ``count`` likeliest classes, and the probabilities of the ``wanted`` ones."""
+        asked = range(len(self.labels)) if self._costs else wanted
+        found = Classified(*self._scorer.classify(batch, count, list(asked), self._n_jobs))
+        if self._costs is None:
+            return found
+        cheapest = self._costs.decide(shares := found.wanted)
+        confidences = shares[np.arange(len(shares)), cheapest]
+        return found._replace(
+            predictions=cheapest, confidences=confidences, wanted=shares[:, wanted]
+        )
+
+    def classify(self, rows: Column | Table, count: int, wanted: Sequence[int] = ()) -> Classified:
         parts = []
-        for batch, size in self._bounded_batches(rows):
-            coverages, classes, tops = self._scorer.classify(batch, max(count, 1), self._n_jobs)
-            chosen: Any = classes[:, 0], tops[:, 0]
-            if self._costs:
-                probabilities = self._scores(batch, size, "probability")
-                cheapest = self._costs.decide(probabilities)
-                chosen = cheapest, probabilities[np.arange(size), cheapest]
-            parts.append((*chosen, coverages, classes[:, :count], tops[:, :count]))
+        for batch, _ in self.batches(rows):
+            parts.append(self.classify_batch(batch, count, list(wanted)))
             del batch
-        none = np.empty(0), np.empty((0, count))
-        parts = parts or [(np.arange(0), none[0], none[0], none[1].astype(np.uint32), none[1])]
-        return Classified(*map(np.concatenate, zip(*parts, strict=True)))
+        if not parts:
+            none, tops = np.zeros(0), np.zeros((0, count))
+            return Classified(
+                np.arange(0),
+                none,
+                none,
+                none,
+                tops.astype(np.uint32),
+                tops,
+                np.zeros((0, len(wanted))),
+            )
+        return (
+            parts[0]
+            if len(parts) == 1
+            else Classified(*map(np.concatenate, zip(*parts, strict=True)))
+        )
 
     def explain(self, x: object) -> Explanation:
         self.schema.check_one(x)
         if len(self.labels) == 1:
             return Explanation(self.predict_one(x), None, 0.0, [])
         batch = self.schema.read(self.schema.open([x]))
-        first, (scores,) = int(self._decide_batch(batch, 1)[0]), self._scores(batch, 1, "joint")
+        first, (scores,) = int(self._decide_batch(batch, 1)[0]), self.score_batch(batch, 1, "joint")
         second = next(int(c) for c in np.argsort(-scores, kind="stable") if c != first)
         by_term = self._scorer.contributions(batch, (first, second))
         sums: defaultdict[str, float] = defaultdict(float)
@@ -98,12 +120,6 @@ class Predictor:
         baseline = float(scores[first] - scores[second]) - math.fsum(sums.values())
         contributions = sorted(sums.items(), key=lambda pair: -abs(pair[1]))
         return Explanation(self.labels[first], self.labels[second], baseline, contributions)
-
-    def truths(self, targets: Targets, rows: int) -> tuple[NDArray[np.intp], Any]:
-        """The class of each of the next rows, or -1 for a label it lacks, and any weights."""
-        codes, places, _, weights = targets.read(rows)
-        labels, known = targets.classes.labels, self.classes.places
-        return np.array([known.get(labels[at], -1) for at in places], np.intp)[codes], weights
 
     def decide(self, X: object) -> NDArray[np.integer[Any]]:
         batches = list(self.decisions(self.schema.open(X)))

@@ -1,7 +1,7 @@
 """The table that ``classify`` returns, in the caller's own library."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,12 @@ Columns = Mapping[str, NDArray[Any]]
 
 
 def classify(
-    predictor: Predictor, X: Any, min_confidence: float, min_coverage: float, top_k: int
+    predictor: Predictor,
+    X: Any,
+    min_confidence: float,
+    min_coverage: float,
+    top_k: int,
+    probabilities: Any,
 ) -> Any:
     least_confidence = _checks.number("min_confidence", min_confidence, 0, 1)
     least_coverage = _checks.number("min_coverage", min_coverage, 0, 1)
@@ -26,9 +31,11 @@ def classify(
     if least_confidence and not predictor.calibrated:
         raise ValueError(
             "min_confidence needs a calibrated model, as textbook Naive Bayes is sure of most "
-            "of its mistakes; call calibrate(X, y) with rows that it was trained on"
+            "of its mistakes; call calibrate(X, y) with rows that it was trained on, or with "
+            "others and held_out=True"
         )
-    found = predictor.classify(predictor.schema.open(X), count)
+    wanted = _wanted(probabilities, predictor.classes)
+    found = predictor.classify(predictor.schema.open(X), count, wanted)
     is_covered = (found.coverages > 0) & (found.coverages >= least_coverage)
     is_sure = is_covered & (found.confidences >= least_confidence)
     columns: dict[str, NDArray[Any]] = {
@@ -39,7 +46,19 @@ def classify(
     for at in range(count):
         columns[f"top_{at + 1}"] = found.top_classes[:, at].astype(np.intp)
         columns[f"top_{at + 1}_confidence"] = found.top_probabilities[:, at].copy()
+    for at, place in enumerate(wanted):
+        columns[f"p_{predictor.labels[place]!s}"] = found.wanted[:, at].copy()
     return _table_like(X, columns, predictor.classes)
+
+
+def _wanted(probabilities: Any, classes: Classes) -> list[int]:
+    if probabilities is None or isinstance(probabilities, bool | np.bool_):
+        return list(range(len(classes))) if probabilities else []
+    if isinstance(probabilities, str | bytes) or not isinstance(probabilities, Iterable):
+        raise ValueError(
+            f"probabilities must be True or a list of labels, such as [{probabilities!r}]"
+        )
+    return list(dict.fromkeys(classes.place(label, "probabilities") for label in probabilities))
 
 
 def _table_like(X: Any, columns: Columns, classes: Classes) -> Any:

@@ -54,6 +54,17 @@ class Targets:
         weights = None if self._weights is None else _read_weights(self._weights, rows)
         return codes, places, len(self.classes.labels), weights
 
+    def read_against(
+        self, classes: Classes, rows: int
+    ) -> tuple[list[Label], NDArray[np.intp], Any]:
+        """The next rows: a list of the ``classes`` and then any other labels, each row's place in
+        it, and any weights.
+        """
+        codes, places, _, weights = self.read(rows)
+        numbers = dict(classes.places)
+        found = [numbers.setdefault(self.classes.labels[at], len(numbers)) for at in places]
+        return list(numbers), np.array(found, np.intp)[codes], weights
+
     def finish(self) -> None:
         """Check that nothing is left, now that X has ended."""
         if self._labels.position != self._labels.length:

@@ -113,7 +113,7 @@ class RunningCounts:
     def class_documents(self) -> list[int]:
         return [self.tallies.documents[label] for label in range(self.class_count)]
 
-    def class_weights(self) -> list[float]:
+    def class_sizes(self) -> list[float]:
         return [self.tallies.weights[label] / ONE for label in range(self.class_count)]
 
     def feature_count(self, pruning: "_Pruning") -> int:

@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbfast._reference import text
-from nbfast._reference.input import category
+from nbfast._reference.input import Cells, category
 from nbfast._values.normalize import encode
 from nbfast._values.text_options import AnalyzerOptions
 
 
 class Corpus(list[list[str]]):
+    def lengths(self) -> NDArray[np.uint64]:
+        return np.array(list(map(len, self)), np.uint64)
+
     def unigrams(self) -> "Corpus":
         return Corpus(features[: (len(features) + 1) // 2] for features in self)
 
@@ -35,15 +38,12 @@ class Analyzer:
         return Corpus([] if each is None else self.counted(each) for each in documents)
 
     def fingerprints(self, documents: list[Any], n_jobs: object) -> NDArray[np.uint64]:
-        return _fingerprints(self.corpus(documents, n_jobs))
+        is_cell = [each is not None and isinstance(documents, Cells) for each in documents]
+        return _fingerprints(self.corpus(documents, n_jobs)) | np.array(is_cell, np.uint64)
 
 
 def category_corpus(cells: list[Any]) -> Corpus:
     return Corpus([] if cell is None else [category(cell)] for cell in cells)
-
-
-def category_fingerprints(cells: list[Any]) -> NDArray[np.uint64]:
-    return _fingerprints(category_corpus(cells))
 
 
 def _fingerprints(corpus: Iterable[list[str]]) -> NDArray[np.uint64]:

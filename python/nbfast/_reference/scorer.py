@@ -64,65 +64,94 @@ class FrozenTerm:
         )
 
 
-def temperature_terms(known: Any, margins: Any, knee: float) -> Floats:
+def temperature_inputs(known: Any, margins: Any, knee: float) -> Floats:
     logs = np.log(np.maximum(known, 1)), np.log1p(np.minimum(margins, 1e6) / knee)
     return np.column_stack([np.ones_like(logs[0]), *logs])
 
 
 class _Row(NamedTuple):
-    scores: list[float]
-    inverse_temperature: float
+    scores: Floats
+    known: float
     coverage: float
     #: For each term. None for a missing cell.
     terms: list[Scored | None]
+    inverse_temperature: float = 1.0
 
-    def log_probabilities(self) -> list[float]:
-        top = max(self.scores)
-        log_total = log(fsum(math.exp(score - top) for score in self.scores))
-        return [score - top - log_total for score in self.scores]
+    def log_probabilities(self) -> Floats:
+        lags: Floats = self.scores - self.scores.max()
+        return lags - log(fsum(np.exp(lags)))
 
 
 class Scorer:
-    def __init__(self, terms: list[FrozenTerm], bias: Floats, calibration: Any) -> None:
+    def __init__(
+        self, terms: list[FrozenTerm], bias: Floats, calibration: Any, offsets: Any
+    ) -> None:
         self._terms, self._bias, self._calibration = terms, bias, calibration
+        self._offsets = 0 if offsets is None else offsets
 
     def _rows(self, batch: Any) -> Iterator[_Row]:
+        if isinstance(batch, tuple):
+            rows = (
+                _Row(scores, known, min(known, 1), []) for scores, known in zip(*batch, strict=True)
+            )
+            return map(self._calibrated, rows)
         return map(self._row, *([batch] if isinstance(batch, Documents) else batch))
 
     def _row(self, *cells: Any) -> _Row:
         pairs = zip(self._terms, cells, strict=True)
         terms = [None if cell is None else term.score(cell) for term, cell in pairs]
         parts = [weights for term in terms if term for _, weights in term.parts]
-        constants = (term.constant for term in terms if term)
-        scores, factor = list(map(fsum, zip(self._bias, *constants, *parts, strict=True))), 1.0
-        if self._calibration:
-            (scale, known_power, margin_power, knee, blank), shift = self._calibration
-            factor = 1 / blank
-            if parts and len(scores) > 1:
-                second, first = sorted(scores)[-2:]
-                (logs,) = temperature_terms(len(parts), first - second, knee)
-                factor = math.exp(-logs @ [log(scale), known_power, margin_power])
-            scores = (np.multiply(scores, factor) + (shift or 0)).tolist()
-        return _Row(
-            scores, factor, sum(term.coverage for term in terms if term) / len(cells), terms
+        by_class = zip(self._bias, *(term.constant for term in terms if term), *parts, strict=True)
+        coverage = sum(term.coverage for term in terms if term) / len(cells)
+        return self._calibrated(
+            _Row(np.array(list(map(fsum, by_class))), len(parts), coverage, terms)
         )
 
+    def _calibrated(self, row: _Row) -> _Row:
+        if self._calibration is None:
+            return row
+        scales, (known_power, margin_power, knee), shift, factor, blank_shift, _ = self._calibration
+        if row.known and len(row.scores) > 1:
+            second, first = sorted(row.scores)[-2:]
+            (logs,) = temperature_inputs(row.known, first - second, knee)
+            factor = math.exp(-logs @ [log(scales[row.scores.argmax()]), known_power, margin_power])
+        scores = (row.scores * factor if factor else 0) + (shift if row.known else blank_shift)
+        return row._replace(scores=scores, inverse_temperature=factor)
+
+    def _floored(self, row: _Row) -> _Row:
+        """With the chance of an arbitrary label spread over the possible ones."""
+        if not (noise := self._calibration and self._calibration[-1]):
+            return row
+        logs, is_possible = row.log_probabilities(), np.isfinite(self._calibration[2])
+        with np.errstate(divide="ignore"):
+            floored = np.log((1 - noise) * np.exp(logs) + noise * is_possible / is_possible.sum())
+        return row._replace(scores=floored + row.scores.max() - logs.max())
+
+    def _choose(self, row: _Row) -> int:
+        return int(np.argmax(row.scores + self._offsets))
+
     def predict(self, batch: Any, n_jobs: object) -> NDArray[np.uint32]:
-        return np.array([np.argmax(row.scores) for row in self._rows(batch)], np.uint32)
+        return np.array(list(map(self._choose, self._rows(batch))), np.uint32)
 
     def predict_one(self, text: str | bytes) -> int:
-        return int(np.argmax(self._row(text).scores))
+        return self._choose(self._row(text))
 
     def score(self, batch: Any, output: str, out: Floats, n_jobs: object) -> None:
-        for at, row in enumerate(self._rows(batch)):
+        for at, row in enumerate(map(self._floored, self._rows(batch))):
             scores = row.scores if output == "joint" else row.log_probabilities()
-            out[at] = list(map(math.exp, scores)) if output == "probability" else scores
+            out[at] = np.exp(scores) if output == "probability" else scores
 
-    def classify(self, batch: Any, count: int, n_jobs: object) -> tuple[NDArray[Any], ...]:
-        rows = list(self._rows(batch))
-        classes = np.argsort([np.negative(row.scores) for row in rows], kind="stable")[:, :count]
-        logs = np.take_along_axis(np.array([row.log_probabilities() for row in rows]), classes, 1)
-        return np.array([row.coverage for row in rows]), classes.astype(np.uint32), np.exp(logs)
+    def classify(self, batch: Any, count: int, wanted: list[int], n_jobs: object) -> Any:
+        def fields(row: _Row) -> tuple[Any, ...]:
+            shares, chosen = (
+                np.exp(self._floored(row).log_probabilities()),
+                np.uint32(self._choose(row)),
+            )
+            top = np.argsort(-row.scores, kind="stable")[:count].astype(np.uint32)
+            evidence = float(row.coverage), float(row.known)
+            return chosen, shares[chosen], *evidence, top, shares[top], shares[wanted]
+
+        return tuple(map(np.array, zip(*map(fields, self._rows(batch)), strict=True)))
 
     def contributions(self, batch: Any, classes: tuple[int, int]) -> list[list[tuple[str, float]]]:
         (first, second), row = classes, next(self._rows(batch))

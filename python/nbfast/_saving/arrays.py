@@ -19,11 +19,11 @@ class Arrays:
     """The arrays of one term. Each is read only as large as those before it allow."""
 
     def __init__(
-        self, reader: archive.Reader, prefix: str, class_weights: NDArray[np.float64]
+        self, reader: archive.Reader, prefix: str, class_sizes: NDArray[np.float64]
     ) -> None:
         self._reader, self._prefix = reader, prefix
         #: The total sample weight of each class in the whole model, once that has been read.
-        self.class_weights, self.class_count = class_weights, len(class_weights)
+        self.class_sizes, self.class_count = class_sizes, len(class_sizes)
         self._read: dict[str, NDArray[Any]] = {}
 
     def up_to(self, name: str, length: int) -> NDArray[np.uint64]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from nbfast import _backend
 from nbfast._terms.features import FeatureTerm
-from nbfast._terms.term import Smoothing
+from nbfast._terms.term import Settings
 from nbfast._values.cells import as_cell
 
 if TYPE_CHECKING:
@@ -19,11 +19,11 @@ class CategoryTerm(FeatureTerm):
     def counter(self, idf: object) -> str:
         return "categories"
 
-    def bayes_options(self, counts: "RunningCounts", smoothing: Smoothing) -> "_BayesOptions":
-        return "multinomial", "count", False, smoothing.alpha, None, smoothing.scales
+    def bayes_options(self, counts: "RunningCounts", settings: Settings) -> "_BayesOptions":
+        return "multinomial", "count", False, settings.alpha, None, settings.scales
 
-    def weights(self, counts: "RunningCounts", smoothing: Smoothing) -> "FrozenTerm":
-        return counts.category_term(self.bayes_options(counts, smoothing))
+    def weights(self, counts: "RunningCounts", settings: Settings) -> "FrozenTerm":
+        return counts.category_term(self.bayes_options(counts, settings))
 
     def corpus(self, cells: list[Any], n_jobs: int | None) -> "Corpus":
         return _backend.engine.category_corpus(_backend.engine.Cells(cells, 0, as_cell))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from nbfast._checks import require
 from nbfast._limits import MAX_BINS
 from nbfast._terms.numeric import NumericTerm, Steps
-from nbfast._terms.term import Copies, Floats, LeftOut, Smoothing
+from nbfast._terms.term import Copies, Floats, LeftOutScores, Settings
 
 if TYPE_CHECKING:
     from nbfast._saving.arrays import Arrays
@@ -50,24 +50,26 @@ class DensityTerm(NumericTerm):
         # No more than the table has, so that adding up overflows its totals first, and is refused.
         sums = np.bincount(cells[:, 1].astype(int), cells[:, 2], arrays.class_count)
         require(
-            (sums <= arrays.class_weights * (1 + 1e-9)).all(),
+            (sums <= arrays.class_sizes * (1 + 1e-9)).all(),
             "a column has more rows than its table",
         )
         return Histogram(shift, cells, arrays.class_count)
 
-    def distributions(self, counts: "Histogram", smoothing: Smoothing) -> Steps:
-        if (smoothed := counts.smooth(smoothing.mean_weight())) is None:
+    def distributions(self, counts: "Histogram", settings: Settings) -> Steps:
+        if (smoothed := counts.smooth(settings.mean_weight())) is None:
             return Steps.constant(
                 float(counts.ends(counts.cells[:1, 0])[0].sum()), counts.class_count
             )
-        rows = smoothed.rows(smoothing.alpha)
+        rows = smoothed.rows(settings.alpha)
         return Steps(smoothed.edges, rows / rows.sum(axis=0))
 
-    def left_out(self, counts: Any, cells: Any, copies: Copies, smoothing: Smoothing) -> LeftOut:
-        """A value leaves its own interval. The intervals, and what they borrow, stay."""
-        values, alpha = np.array(cells, float)[np.unique(copies.rows)], smoothing.alpha
+    def left_out(
+        self, counts: Any, cells: Any, copies: Copies, settings: Settings
+    ) -> LeftOutScores:
+        """Subtract each row from its interval's count. The edges and the smoothing stay fixed."""
+        values, alpha = np.array(cells, float)[np.unique(copies.rows)], settings.alpha
         taken, known = np.zeros((len(values), counts.class_count)), np.ones(len(values))
-        if (whole := counts.smooth(smoothing.mean_weight())) is None:
+        if (whole := counts.smooth(settings.mean_weight())) is None:
             return taken, known
         places = np.searchsorted(whole.edges[1:-1], values, "right")
         taken[copies.ranks(), copies.classes] = copies.weights / whole.unit
@@ -192,7 +194,9 @@ def _shares(counts: Floats, borrowed: Floats, floor: float) -> Floats:
 
 
 def _group(masses: Floats) -> NDArray[np.intp]:
-    """The interval of each bin. Mostly by equal rows, and in part by equal bins, for the tails."""
+    """The interval of each bin. Intervals have about equal rows, but a fifth of them is shared out
+    by bins, so that thin tails keep some detail.
+    """
     if len(masses) <= _INTERVALS:
         return np.arange(len(masses))
     sizes = 0.8 * masses / masses.sum() + 0.2 / len(masses)
@@ -211,7 +215,8 @@ def _borrow(counts: Floats, starts: Floats) -> Floats:
     overall = counts.sum(axis=0) / totals.sum()
     # A spike, such as many zeros, lends its neighbours no more than four ordinary intervals do.
     lent = counts * np.minimum(1, 4 * _median(totals) / totals)[:, None]
-    # Distance is in typical intervals. Bounding each step tames outliers and heavy tails.
+    # Distance is in median gaps. No gap counts for over 8 times more or less than that, so that an
+    # outlier still has neighbours and a cluster is not one point.
     gaps = np.diff(starts / 2)
     with np.errstate(over="ignore"):
         places = np.r_[0, np.clip(gaps / max(_median(gaps), 1e-300), 1 / 8, 8).cumsum()]
@@ -225,13 +230,14 @@ def _borrow(counts: Floats, starts: Floats) -> Floats:
     penalties = min(3, totals.sum() / 20) * np.linspace(1, 0, len(_PRIOR_ROWS))
     best_fit, best = -np.inf, counts
     for width in _BANDWIDTHS:
+        # A twentieth of a row of the overall shares keeps any class from being impossible.
         near = np.exp(np.maximum(squares / (-2 * width**2), -200)) @ lent + 0.05 * overall
         near_totals = near.sum(axis=1)
         near /= near_totals[:, None]
         strengths = np.minimum(np.array(_PRIOR_ROWS)[:, None], near_totals)
         prior = strengths[:, rows]
-        odds = (seen - left_out + prior * near[rows, classes]) / (totals[rows] - left_out + prior)
-        fits = (seen * np.log(np.maximum(odds, 1e-300))).sum(axis=1) - penalties
+        shares = (seen - left_out + prior * near[rows, classes]) / (totals[rows] - left_out + prior)
+        fits = (seen * np.log(np.maximum(shares, 1e-300))).sum(axis=1) - penalties
         # Rounding must not choose between fits that are the same.
         if fits.max() > best_fit + 1e-9 * totals.sum():
             best_fit, strength = fits.max(), strengths[fits.argmax()]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nbfast._input.tables import Name
-from nbfast._terms.term import Copies, FeatureCounts, LeftOut, Smoothing, Term
+from nbfast._terms.term import Copies, FeatureCounts, LeftOutScores, Settings, Term
 
 if TYPE_CHECKING:
     from nbfast._native import Corpus, RunningCounts, _BayesOptions, _Pruning
@@ -21,7 +21,7 @@ class FeatureTerm(Term):
     needs_idf = False
 
     @abstractmethod
-    def bayes_options(self, counts: "RunningCounts", smoothing: Smoothing) -> "_BayesOptions": ...
+    def bayes_options(self, counts: "RunningCounts", settings: Settings) -> "_BayesOptions": ...
 
     @abstractmethod
     def corpus(self, cells: list[Any], n_jobs: int | None) -> "Corpus":
@@ -33,13 +33,15 @@ class FeatureTerm(Term):
     def read_counts(self, arrays: "Arrays") -> "RunningCounts":
         return arrays.features(self.frequencies)
 
-    def left_out(self, counts: Any, cells: Any, copies: Copies, smoothing: Smoothing) -> LeftOut:
-        options, n_jobs = self.bayes_options(counts, smoothing), smoothing.n_jobs
+    def left_out(
+        self, counts: Any, cells: Any, copies: Copies, settings: Settings
+    ) -> LeftOutScores:
+        options, n_jobs = self.bayes_options(counts, settings), settings.n_jobs
         corpus = self.corpus(cells, n_jobs)
         scores, known = counts.left_out(options, [options[3]], corpus, copies, n_jobs)
         return scores[:, 0], known
 
-    def by_feature(self, counts: Any, column: Name | None, smoothing: Smoothing) -> FeatureCounts:
+    def by_feature(self, counts: Any, column: Name | None, settings: Settings) -> FeatureCounts:
         arrays = counts.to_arrays()
         text, ends = arrays["feature_bytes"].tobytes(), np.r_[0, arrays["feature_lengths"].cumsum()]
 
@@ -56,7 +58,7 @@ class FeatureTerm(Term):
         if self.needs_idf and sizes.any():
             sizes *= arrays["occurrences"][np.unique(features[sizes > 0])].sum() / sizes.sum()
         elif sizes.any():
-            sizes *= counts.documents() / sum(counts.class_weights())
+            sizes *= counts.documents() / sum(counts.class_sizes())
         return FeatureCounts(name, features, arrays["cell_classes"].astype(np.intp), sizes)
 
 

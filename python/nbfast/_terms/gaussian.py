@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nbfast import _backend
 from nbfast._checks import require
 from nbfast._terms.numeric import NumericTerm, Steps
-from nbfast._terms.term import Copies, Floats, LeftOut, Smoothing
+from nbfast._terms.term import Copies, Floats, LeftOutScores, Settings
 
 if TYPE_CHECKING:
     from nbfast._native import FrozenTerm
@@ -35,14 +35,16 @@ class GaussianTerm(NumericTerm):
         require((table[:, ::2] >= 0).all() and (table[:, 0] <= 2.0**64).all(), "a moment is wrong")
         return Moments(table.copy())
 
-    def distributions(self, counts: "Moments", smoothing: Smoothing) -> "Normals | Steps":
+    def distributions(self, counts: "Moments", settings: Settings) -> "Normals | Steps":
         if _VARIANCE_SMOOTHING * counts.variance == 0:
             return Steps.constant(counts.mean, len(counts.table))
         return counts.normals(counts.table)
 
-    def left_out(self, counts: Any, cells: Any, copies: Copies, smoothing: Smoothing) -> LeftOut:
+    def left_out(
+        self, counts: Any, cells: Any, copies: Copies, settings: Settings
+    ) -> LeftOutScores:
         values, ranks = np.array(cells, float)[np.unique(copies.rows)], copies.ranks()
-        if not isinstance(normals := self.distributions(counts, smoothing), Normals):
+        if not isinstance(normals := self.distributions(counts, settings), Normals):
             return np.zeros((len(values), len(counts.table))), np.ones(len(values))
         before = counts.table[copies.classes]
         taken = np.column_stack([-copies.weights, values[ranks], np.zeros(len(ranks))])
@@ -64,6 +66,7 @@ class Normals(NamedTuple):
 
     def log_densities(self, points: Floats) -> Floats:
         with np.errstate(over="ignore"):
+            # Bounded as in the engine, so that any number of columns sum to a float.
             squares = np.minimum(((points - self.means) / self.deviations) ** 2, 1e250)
         logs: Floats = -np.log(self.deviations * math.sqrt(math.tau)) - squares / 2
         return logs

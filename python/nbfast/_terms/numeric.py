@@ -8,7 +8,7 @@ import numpy as np
 
 from nbfast import _backend
 from nbfast._input.tables import Name
-from nbfast._terms.term import FeatureCounts, Floats, Smoothing, Term
+from nbfast._terms.term import FeatureCounts, Floats, Settings, Term
 
 if TYPE_CHECKING:
     from nbfast._native import Cells, FrozenTerm
@@ -33,20 +33,20 @@ class Distributions(Protocol):
 
 class NumericTerm(Term):
     @abstractmethod
-    def distributions(self, counts: Any, smoothing: Smoothing) -> Distributions: ...
+    def distributions(self, counts: Any, settings: Settings) -> Distributions: ...
 
     def prepare(self, cells: "Cells", column: Name, first_row: int) -> "Cells":
         self._refuse(cells.find(True), "a string", column, first_row)
         return cells
 
-    def weights(self, counts: Any, smoothing: Smoothing) -> "FrozenTerm":
-        return self.distributions(counts, smoothing).weights()
+    def weights(self, counts: Any, settings: Settings) -> "FrozenTerm":
+        return self.distributions(counts, settings).weights()
 
-    def by_feature(self, counts: Any, column: Name | None, smoothing: Smoothing) -> FeatureCounts:
+    def by_feature(self, counts: Any, column: Name | None, settings: Settings) -> FeatureCounts:
         """The rows that the distributions expect in each of a few ranges."""
-        found = self.distributions(counts, smoothing)
+        found = self.distributions(counts, settings)
         rows, points = (
-            np.array(smoothing.totals.class_weights()) / smoothing.mean_weight(),
+            np.array(settings.totals.class_sizes()) / settings.mean_weight(),
             found.grid(),
         )
         below = found.cdf(points) @ rows / rows.sum()
@@ -94,5 +94,6 @@ class Steps(NamedTuple):
 
     def span(self) -> tuple[float, float]:
         below = np.r_[0, self.shares.mean(axis=1).cumsum()]
+        # One far outlier would otherwise squeeze the rest of a plot into a line.
         low, high = np.interp([0.004, 0.996], below, self.edges)
         return float(low), float(high)

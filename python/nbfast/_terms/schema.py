@@ -5,6 +5,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from nbfast import _backend
 from nbfast._input.columns import Column, check_missing, column
 from nbfast._input.tables import Table
 from nbfast._terms.category import CategoryTerm
@@ -13,6 +14,7 @@ from nbfast._terms.gaussian import GaussianTerm
 from nbfast._terms.kinds import infer_kind
 from nbfast._terms.term import Term
 from nbfast._terms.text import TextTerm
+from nbfast._values.cells import as_cell
 
 #: Every kind of term, by its name.
 TERMS: dict[str, type[Term]] = {
@@ -111,6 +113,12 @@ class Schema:
         cells = dict(zip(self.used, rows.read(list(self.used), limit), strict=False))
         terms = self.terms.items() if cells else ()
         return [term.prepare(cells[name], name, first_row) for (name, _), term in terms]
+
+    def batch_of(self, columns: list[list[Any]]) -> Any:
+        """The batch that has these values, taken from other batches, for each term."""
+        if self.text:
+            return _backend.engine.Documents(columns[0], 0, check_missing)
+        return [_backend.engine.Cells(values, 0, as_cell) for values in columns]
 
     def batches(self, rows: Column | Table, limit: int | None = None) -> Iterator[tuple[Any, int]]:
         """Each batch that is left, and its number of rows."""

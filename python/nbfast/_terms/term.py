@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nbfast import _backend
 from nbfast._input.tables import Name
 
 if TYPE_CHECKING:
@@ -17,10 +16,10 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 #: By row: ``ln P(cell | class)`` up to a shared part, and the number of known features.
-LeftOut = tuple[Floats, NDArray[Any]]
+LeftOutScores = tuple[Floats, NDArray[Any]]
 
 
-class Smoothing(NamedTuple):
+class Settings(NamedTuple):
     """What deriving weights takes beside a term's own counts."""
 
     alpha: float
@@ -32,7 +31,7 @@ class Smoothing(NamedTuple):
 
     def mean_weight(self) -> float:
         """The mean sample weight of a row."""
-        return sum(self.totals.class_weights()) / max(1, self.totals.documents())
+        return sum(self.totals.class_sizes()) / max(1, self.totals.documents())
 
 
 class Copies(NamedTuple):
@@ -48,11 +47,15 @@ class Copies(NamedTuple):
         """For each entry, the place of its row among the rows that have an entry."""
         return np.cumsum(np.diff(self.rows, prepend=-1) > 0) - 1
 
-    def shares(self) -> Floats:
-        """Each entry's share of its row, which is one piece of evidence however often it came."""
+    def evidence(self) -> Floats:
+        """Each entry's weight, as if its row had come once: repeats are no more evidence."""
         ranks = self.ranks()
-        totals: Floats = np.maximum(np.bincount(ranks, self.weights), 1e-300)
-        return self.weights / totals[ranks]
+        weights: Floats = self.weights / np.bincount(ranks, self.copies)[ranks]
+        return weights
+
+    def of_rows(self, is_wanted: NDArray[np.bool_]) -> "Copies":
+        """The entries of the rows that a mask has."""
+        return Copies._make(each[is_wanted[self.rows]] for each in self)
 
 
 class FeatureCounts(NamedTuple):
@@ -90,10 +93,6 @@ class Term(ABC):
                 f"{found}; convert the column, and give a missing value as None or NaN"
             )
 
-    def fingerprints(self, cells: Any, n_jobs: int | None) -> NDArray[np.uint64]:
-        """A hash of each cell, equal for those that the term cannot tell apart."""
-        return _backend.engine.category_fingerprints(cells)
-
     # Options
 
     def describe(self) -> dict[str, Any]:
@@ -124,13 +123,15 @@ class Term(ABC):
         """The counts in a model file, checked."""
 
     @abstractmethod
-    def weights(self, counts: Any, smoothing: Smoothing) -> "FrozenTerm":
+    def weights(self, counts: Any, settings: Settings) -> "FrozenTerm":
         """``ln P(cell | class)``, frozen for the engine's scorer."""
 
     @abstractmethod
-    def left_out(self, counts: Any, cells: Any, copies: Copies, smoothing: Smoothing) -> LeftOut:
+    def left_out(
+        self, counts: Any, cells: Any, copies: Copies, settings: Settings
+    ) -> LeftOutScores:
         """Score each row of ``cells`` that ``copies`` lists, with those out of the counts."""
 
     @abstractmethod
-    def by_feature(self, counts: Any, column: Name | None, smoothing: Smoothing) -> FeatureCounts:
+    def by_feature(self, counts: Any, column: Name | None, settings: Settings) -> FeatureCounts:
         """The counts by named feature, for ``top_features``."""

@@ -6,15 +6,12 @@ from functools import lru_cache
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
 from nbfast import _backend, _checks
 from nbfast._input.columns import Column, check_missing
 from nbfast._input.tables import Name
 from nbfast._limits import MAX_COUNT, MAX_SCALE, MIN_SCALE
 from nbfast._terms.features import FeatureTerm
-from nbfast._terms.term import FeatureCounts, Smoothing
+from nbfast._terms.term import FeatureCounts, Settings
 from nbfast._values.cells import as_cell
 from nbfast._values.normalize import as_str, encode, normalize
 from nbfast._values.text_options import AnalyzerOptions, TextOptions
@@ -132,9 +129,6 @@ class TextTerm(FeatureTerm):
         where = "" if row is None else f" for row {row}"
         raise TypeError(f"tokenizer must return a list of str, but gave {tokens!r:.80}{where}")
 
-    def fingerprints(self, cells: Any, n_jobs: int | None) -> NDArray[np.uint64]:
-        return self.analyzer.fingerprints(cells, n_jobs)
-
     def corpus(self, cells: list[Any], n_jobs: int | None) -> "engine.Corpus":
         return self.analyzer.corpus(_backend.engine.Documents(cells, 0, check_missing), n_jobs)
 
@@ -154,20 +148,20 @@ class TextTerm(FeatureTerm):
             frequency = min(math.ceil(least), MAX_COUNT - 1), min(math.floor(most), MAX_COUNT - 1)
         return frequency, options.max_features, self._ranks_by_frequency
 
-    def bayes_options(self, counts: "RunningCounts", smoothing: Smoothing) -> "_BayesOptions":
+    def bayes_options(self, counts: "RunningCounts", settings: Settings) -> "_BayesOptions":
         kind = self.options.variant, self._weighting, self.options.sublinear_tf
-        return *kind, self.alpha or smoothing.alpha, self.pruning(counts), smoothing.scales
+        return *kind, self.alpha or settings.alpha, self.pruning(counts), settings.scales
 
-    def weights(self, counts: "RunningCounts", smoothing: Smoothing) -> "engine.FrozenTerm":
-        return counts.text_term(self.analyzer, self.bayes_options(counts, smoothing))
+    def weights(self, counts: "RunningCounts", settings: Settings) -> "engine.FrozenTerm":
+        return counts.text_term(self.analyzer, self.bayes_options(counts, settings))
 
     def check_named(self) -> None:
         if self.options.n_features is not None:
             raise ValueError("a model with n_features keeps hash buckets, and no feature names")
 
-    def by_feature(self, counts: Any, column: Name | None, smoothing: Smoothing) -> FeatureCounts:
+    def by_feature(self, counts: Any, column: Name | None, settings: Settings) -> FeatureCounts:
         self.check_named()
-        return super().by_feature(counts, column, smoothing)
+        return super().by_feature(counts, column, settings)
 
     def check_has_features(self, counts: "RunningCounts") -> None:
         options = self.options

@@ -4,7 +4,7 @@ import gzip
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -20,6 +20,7 @@ from nbfast.cli import _options
 from nbfast.cli._formats import WRITTEN, format_of
 from nbfast.cli._messages import counted, say
 from nbfast.cli._options import FILE
+from nbfast.cli._updating import updating
 
 if TYPE_CHECKING:
     from nbfast.cli._source import Source
@@ -69,8 +70,16 @@ def _load(path: str, text: str | None, n_jobs: int | None) -> TextClassifier | T
     return model.set_params(n_jobs=n_jobs)
 
 
-def _print(found: dict[str, Any], as_json: bool, report: Callable[[Any], str]) -> None:
-    print(json.dumps(found, indent=2, default=str) if as_json else report(found))
+def _print(found: dict[str, Any], text: str, as_json: bool) -> None:
+    print(json.dumps(found, indent=2, default=str) if as_json else text)
+
+
+def _require_calibrated(model: Any, path: str, flag: str) -> None:
+    if not model.calibrated_:
+        raise UsageError(
+            f"{flag} needs a calibrated model, and {path} is not; calibrate it on labelled rows "
+            f"that it has not learned, with: nbfast calibrate {path} FILE"
+        )
 
 
 @commands.command()
@@ -111,6 +120,7 @@ def train(
     for name, _, kind in (pair.rpartition("=") for pair in column):
         columns[name] = click.Choice(KINDS)(kind)
 
+    save = click.get_current_context().with_resource(updating(update, output))
     earlier = _load(update, text, None) if update else None
     if earlier:
         label = label or earlier.metadata.get("label", "label")
@@ -137,7 +147,7 @@ def train(
 
     from nbfast.cli._train import Plan, train
 
-    train(source, Plan(label, text, columns, options, decimal), earlier, tune).save(output)
+    save(train(source, Plan(label, text, columns, options, decimal), earlier, tune))
 
 
 @commands.command()
@@ -182,8 +192,8 @@ def predict(
     if kind == "parquet" and output == "-" and sys.stdout.isatty():
         raise UsageError("Parquet is not for a terminal; give -o FILE")
     model, source = _load(path, text, n_jobs), _source(arguments)
-    if arguments["min_confidence"] and not model.calibrated_:
-        raise UsageError(f"--min-confidence needs a calibrated model, and {path} is not")
+    if arguments["min_confidence"]:
+        _require_calibrated(model, path, "--min-confidence")
 
     from nbfast.cli._examples import Examples
     from nbfast.cli._predict import predictions
@@ -211,6 +221,9 @@ def predict(
 @_label
 @_json
 @click.option("--plot", metavar="FILE", help="Draw the confusion matrix, as PNG, SVG or PDF.")
+@click.option(
+    "--precision", type=_SHARE, help="Find the --min-confidence at which this share is right."
+)
 @_options.reading
 @_options.jobs
 def evaluate(
@@ -218,6 +231,7 @@ def evaluate(
     label: str | None,
     as_json: bool,
     plot: str | None,
+    precision: float | None,
     text: str | None,
     decimal: str | None,
     n_jobs: int | None,
@@ -231,6 +245,8 @@ def evaluate(
         if not find_spec("matplotlib"):
             raise UsageError("--plot needs its extra: pip install 'nbfast[plot]'")
     model = _load(path, text, n_jobs)
+    if precision is not None:
+        _require_calibrated(model, path, "--precision")
 
     from nbfast.cli import _evaluate
     from nbfast.cli._examples import Examples
@@ -239,10 +255,41 @@ def evaluate(
         Examples.of(model, text, decimal),
         label or model.metadata.get("label", "label"),
     )
-    counts = _evaluate.confusion(model, _source(arguments), examples, label)
+    report = _evaluate.report_on(model, _source(arguments), examples, label)
     if plot:
-        replace_file(plot, partial(_evaluate.draw, counts, kind))
-    _print(_evaluate.scores(counts), as_json, _evaluate.report)
+        replace_file(plot, partial(_evaluate.draw, report, kind))
+    _print(*_evaluate.describe(report, precision), as_json)
+
+
+@commands.command()
+@_model
+@click.option("-o", "--output", metavar="MODEL", help="The model to write.  [default: in place]")
+@_label
+@_options.reading
+@_options.jobs
+def calibrate(
+    path: str,
+    output: str | None,
+    label: str | None,
+    text: str | None,
+    decimal: str | None,
+    n_jobs: int | None,
+    **arguments: Any,
+) -> None:
+    """Calibrate a model on labelled rows that it has not learned.
+
+    This is for a merged model, or a feed that has drifted. The model does not learn the rows.
+    """
+    _check_model_output(output := output or path, arguments["files"])
+
+    from nbfast.cli._examples import Examples
+    from nbfast.cli._train import calibrate_held_out
+
+    with updating(path, output) as save:
+        model = _load(path, text, n_jobs)
+        label = label or model.metadata.get("label", "label")
+        calibrate_held_out(model, _source(arguments), Examples.of(model, text, decimal), label)
+        save(model)
 
 
 @commands.command(context_settings={"allow_interspersed_args": False})
@@ -278,7 +325,7 @@ def info(path: str, as_json: bool) -> None:
     """Show a model's columns, options and classes."""
     from nbfast.cli import _info
 
-    _print(_info.describe(load(path)), as_json, _info.report)
+    _print(found := _info.describe(load(path)), _info.report(found), as_json)
 
 
 @commands.command()
@@ -287,7 +334,8 @@ def info(path: str, as_json: bool) -> None:
 def merge(paths: tuple[str, ...], output: str) -> None:
     """Add models up, as if one had learned all their rows.
 
-    The result has the options, column names and calibration of the first.
+    The result has the options and column names of the first. It has its calibration too, if that
+    saw at least a fifth of the rows, with classes in about the same shares.
     """
     _check_model_output(output, paths)
     total: Any = load(paths[0])
@@ -298,4 +346,5 @@ def merge(paths: tuple[str, ...], output: str) -> None:
         except (TypeError, ValueError) as error:
             raise ValueError(f"{path} does not go with {paths[0]}: {error}") from None
     total.save(output)
-    say(f"the model has {counted(len(total.classes_), 'class')}")
+    state = "" if total.calibrated_ else ", and is not calibrated; see nbfast calibrate --help"
+    say(f"the model has {counted(len(total.classes_), 'class')}{state}")

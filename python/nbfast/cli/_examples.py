@@ -10,13 +10,15 @@ import pyarrow.compute as pc
 
 from nbfast import TableClassifier, TextClassifier
 from nbfast._terms.kinds import spell_dates
+from nbfast._terms.numeric import NumericTerm
+from nbfast._terms.schema import TERMS
 from nbfast.cli._batch import Batch, plain
 from nbfast.cli._numbers import Numbers, are_numbers
 from nbfast.cli._source import Source
 
 Model = TextClassifier | TableClassifier
 
-_NUMERIC = ("density", "gaussian")
+_NUMERIC = [kind for kind, term in TERMS.items() if issubclass(term, NumericTerm)]
 #: A whole number that is written as a fraction.
 _WHOLE = r"^(-?\d+)\.0+$"
 

@@ -3,7 +3,8 @@
 from typing import Any
 
 from nbfast import TableClassifier, TextClassifier
-from nbfast.cli._messages import aligned, printable
+from nbfast._fitted.display import aligned
+from nbfast.cli._messages import printable
 
 
 def describe(model: TextClassifier | TableClassifier) -> dict[str, Any]:
@@ -42,5 +43,5 @@ def report(found: dict[str, Any]) -> str:
         for name, value in found.items()
         if name != "classes" and value is not None
     )
-    classes = ([f"{each['rows']:,}", each["label"]] for each in found["classes"])
+    classes = ([f"{each['rows']:,}", printable(each["label"])] for each in found["classes"])
     return "\n".join([*facts, "", aligned([["rows", "class"], *classes])])

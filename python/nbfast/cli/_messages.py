@@ -3,7 +3,6 @@
 import re
 import sys
 from contextlib import suppress
-from typing import Any
 
 #: Control characters, line separators, and the marks that reorder a line.
 _UNSAFE = "[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]"
@@ -22,10 +21,3 @@ def say(message: str) -> None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
-
-
-def aligned(rows: list[list[Any]]) -> str:
-    """Each row's last cell is free text, of any width. Those before it are set to the right."""
-    widths = [max(map(len, cells)) for cells in zip(*(row[:-1] for row in rows), strict=True)]
-    lines = ([*map(str.rjust, row[:-1], widths), printable(row[-1])] for row in rows)
-    return "\n".join("  ".join(line) for line in lines)

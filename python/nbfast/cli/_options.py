@@ -85,7 +85,9 @@ def _option(
 jobs = _option("n_jobs", click.IntRange(1), "The most threads to use.")
 
 library = together(
-    _option("alpha", float, "Additive smoothing."),
+    click.option(
+        "--alpha", type=float, help="Additive smoothing.  [default: chosen for text; 1 for tables]"
+    ),
     _option("priors", _by_label, 'uniform, or as {"spam": 0.1, "ham": 0.9}.', "uniform|JSON"),
     _option("class_weight", _by_label, 'balanced, or as {"spam": 5}.', "balanced|JSON"),
     click.option(

@@ -10,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from nbfast import TableClassifier, TextClassifier, tune
-from nbfast._bayes.sample import Sample
+from nbfast._bayes.selection import choose_alpha
+from nbfast._fitted.evaluation import MissingClassesError
+from nbfast._fitted.sample import Sample
 from nbfast.cli._batch import Batch, loose, matches
 from nbfast.cli._examples import Examples, Model, are_dates, used_columns
 from nbfast.cli._messages import counted, say
@@ -20,8 +22,8 @@ from nbfast.cli._source import Source
 TUNED_ROWS, TUNED_BYTES = 300_000, 20 << 20
 #: The most text that is held to calibrate on, and the most categories that are compared.
 _SAMPLED_TEXT, _COMPARED = 8 << 20, 20_000
-#: An update with fewer rows than this keeps the calibration that the model has.
-_RECALIBRATED_ROWS = 1000
+#: Fewer new rows than this show an accuracy to no better than some five points.
+_FEWEST_ROWS = 100
 
 Labelled = tuple[dict[Any, Any], Any]
 
@@ -83,37 +85,92 @@ def train(source: Source, plan: Plan, earlier: Model | None, tuned: bool) -> Mod
                 )
             yield examples.X(rows), labels
 
-    if options.get("weighting") == "tfidf" and not earlier:
+    if is_tf_idf := options.get("weighting") == "tfidf" and not earlier:
         X, y = map(pa.chunked_array, zip(*pairs(), strict=True))
-        model = tune(X, y, **options) if tuned else model.fit(X, y).calibrate(X, y)
+        model = tune(X, y, **options) if tuned else model.fit(X, y)
     elif tuned:
         model = _tuned(pairs(), options)
-    else:
-        sample = _learn(model, pairs(), int(is_new_table))
-        if (
-            not earlier
-            and (text := model._model()).schema.text
-            and not text.totals.feature_count(None)
-        ):
-            raise ValueError(f"the texts in {plan.text!r} have no tokens to learn from")
-        if not (earlier and earlier.calibrated_ and seen < _RECALIBRATED_ROWS):
-            model._calibrate_on(sample)
+    if not tuned:
+        before = model.class_count_.sum() if earlier else 0
+        sample = (
+            _learn(model, [(X, y)], 1) if is_tf_idf else _learn(model, pairs(), int(is_new_table))
+        )
+        if earlier:
+            say(_recalibrate(model, sample, seen, before))
+        else:
+            _finish(model, sample, "alpha" not in options)
     names = {"label": plan.label} | ({"text": plan.text} if plan.text else {})
     model.metadata = {**names, **model.metadata}
     _point_out_lookalikes(plan.label, model.classes_)
     for name, values in categories.items():
-        _point_out_lookalikes(name, sorted(values, key=str))
+        _point_out_lookalikes(name, sorted({*map(str, values)}))
     say(f"learned {counted(seen, 'row')}; the model has {counted(len(model.classes_), 'class')}")
+    if not earlier:
+        say(_expectation(model))
     return model
+
+
+def _finish(model: Model, sample: Sample, chooses_alpha: bool) -> None:
+    """Check a new model, settle its smoothing, and calibrate it."""
+    learned = model._model()
+    learned.finish_fit()
+    if not learned.schema.text:
+        columns = sample.finish(learned.classes).columns
+        if (
+            not learned.raw_scorer(model._options()[1])
+            .classify(learned.schema.batch_of(columns), 0, [], None)[2]
+            .any()
+        ):
+            raise ValueError("the columns have no values or words to learn from")
+    elif chooses_alpha and (alpha := choose_alpha(learned, model._options()[1], sample)) != 1:
+        model.alpha = alpha
+        say(f"chose alpha={alpha:g}")
+    model._calibrate_on(lambda *_: sample)
+
+
+def _recalibrate(model: Model, sample: Sample, new: int, before: float) -> str:
+    """Calibrate again if the new rows are most of the model, and say what was done.
+
+    Fewer rows are often corrections, which show the model at its worst.
+    """
+    kept = "kept the calibration" if model.calibrated_ else "the model stays uncalibrated"
+    if new <= before:
+        return f"{kept}, as the new rows are not most of the model"
+    if new < _FEWEST_ROWS:
+        return f"{kept}, as the new rows are too few to calibrate on"
+    try:
+        model._calibrate_on(lambda *_: sample)
+    except MissingClassesError:
+        return f"{kept}, as the new rows lack some common classes; see nbfast calibrate --help"
+    return f"calibrated on the new rows, as they are most of the model; {_expectation(model)}"
+
+
+def _expectation(model: Model) -> str:
+    if not model.calibrated_:
+        return "a model of one class cannot be calibrated"
+    report = model.report_
+    rows = counted(report.rows, "row")
+    return f"expect an accuracy of {report.accuracy:.1%}, as on {rows} scored as if new"
+
+
+def calibrate_held_out(model: Model, source: Source, examples: Examples, label: str) -> None:
+    def read(learned: Any, n_jobs: int | None) -> Sample:
+        examples.ask(source, label)
+        sample = Sample(learned.schema, n_jobs, _SAMPLED_TEXT)
+        for rows, labels in (examples.labelled(batch, label, source) for batch in source):
+            sample.read(examples.X(rows), labels, None, learned.classes, any_label=True)
+        return sample
+
+    say(_expectation(model._calibrate_on(read, held_out=True)))
 
 
 def _learn(model: Model, batches: Iterable[tuple[Any, Any]], learned: int) -> Sample:
     """Learn all but the first ``learned`` batches, and return a sample of them all."""
     sample = None
     for number, (X, y) in enumerate(batches):
-        counted = (model if number < learned else model.partial_fit(X, y))._model()
-        sample = sample or Sample(counted.schema, model._options()[1].n_jobs, _SAMPLED_TEXT)
-        sample.read(X, y, None, counted.classes)
+        now = (model if number < learned else model.partial_fit(X, y))._model()
+        sample = sample or Sample(now.schema, model._options()[1].n_jobs, _SAMPLED_TEXT)
+        sample.read(X, y, None, now.classes)
     assert sample
     return sample
 
@@ -172,7 +229,8 @@ def _tuned(batches: Iterable[tuple[Any, Any]], options: dict[str, Any]) -> Model
         model = tune(*pa.Table.from_batches(part(True)).columns, **options)
         if share < 1:
             batches = (batch.columns for batch in chain(part(True), part(False)))
-            model._calibrate_on(_learn(model, batches, len(sizes)))
+            sample = _learn(model, batches, len(sizes))
+            model._calibrate_on(lambda *_: sample)
     chosen = (f"{name}={values[0]}" for name, values in model.tuning_.items() if name != "score")
     say(f"chose {', '.join(chosen)}")
     return model

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn import naive_bayes
 
 from nbfast import _backend
-from nbfast.sklearn._estimator import Estimator, Floats, class_sizes, dense, flat, require
+from nbfast.sklearn._estimator import DropIn, Floats, class_sizes, dense, flat, require
 
 if TYPE_CHECKING:
     from nbfast._native import _Labels, _Output
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _SMALL = 1 << 16
 
 
-class _Discrete(Estimator):
+class _Discrete(DropIn):
     alpha: Any
     class_prior: Any
     fit_prior: bool

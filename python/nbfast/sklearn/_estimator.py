@@ -28,7 +28,7 @@ def require(condition: object) -> None:
         raise Irregular
 
 
-class Estimator:
+class DropIn:
     """Comes before scikit-learn's class. The native path changes nothing until it has succeeded,
     so the parent can take over at any point, to give its own result, warning or error.
     """

@@ -6,13 +6,13 @@ import numpy as np
 from sklearn import naive_bayes
 
 from nbfast import _backend
-from nbfast.sklearn._estimator import Estimator, Floats, dense, flat, require
+from nbfast.sklearn._estimator import DropIn, Floats, dense, flat, require
 
 if TYPE_CHECKING:
     from nbfast._native import _Labels, _Output
 
 
-class GaussianNB(Estimator, naive_bayes.GaussianNB):
+class GaussianNB(DropIn, naive_bayes.GaussianNB):
     """`sklearn.naive_bayes.GaussianNB`, on all cores."""
 
     def _read(self, X: Any) -> Any:

@@ -112,7 +112,7 @@ impl RunningCounts {
         self.0.counts().classes().iter().map(|class| class.documents).collect()
     }
 
-    fn class_weights(&self) -> Vec<f64> {
+    fn class_sizes(&self) -> Vec<f64> {
         self.0.counts().classes().iter().map(|class| class.weight.to_f64()).collect()
     }
 

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use crate::bayes::{Idf, RunningCounts};
 use crate::call::{Jobs, LONG, choose, core};
 use crate::cells::Cells;
-use crate::input::{Documents, Targets};
+use crate::input::{Documents, OwnedLabels};
 use crate::text::{Analyzer, Corpus};
 
 fn counting(analyzer: &Analyzer, idf: Option<&Idf>) -> Counting {
@@ -22,7 +22,7 @@ pub fn count_texts(
     texts: &Bound<PyAny>,
     analyzer: &Analyzer,
     idf: Option<&Idf>,
-    labels: Targets,
+    labels: OwnedLabels,
     n_jobs: Jobs,
 ) -> PyResult<RunningCounts> {
     let (py, labels, counting) = (texts.py(), labels.labels(), counting(analyzer, idf));
@@ -76,7 +76,7 @@ pub fn count_table<'py>(
     py: Python<'py>,
     cells: Vec<PyRef<Cells>>,
     counters: Vec<CounterSpec>,
-    labels: Targets,
+    labels: OwnedLabels,
     n_jobs: Jobs,
 ) -> PyResult<(RunningCounts, Vec<Bound<'py, PyAny>>)> {
     let named: [(_, fn() -> Counter<'static>); 3] = [

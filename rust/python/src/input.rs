@@ -160,14 +160,14 @@ impl Documents {
 }
 
 /// The classes and sample weights of a batch.
-pub struct Targets {
+pub struct OwnedLabels {
     classes: Vec<u32>,
     class_count: usize,
     weights: Option<Vec<f64>>,
 }
 
 /// From a code for each row, the class of each code, the number of classes, and any weights.
-impl<'py> FromPyObject<'_, 'py> for Targets {
+impl<'py> FromPyObject<'_, 'py> for OwnedLabels {
     type Error = PyErr;
 
     fn extract(labels: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
@@ -186,7 +186,7 @@ impl<'py> FromPyObject<'_, 'py> for Targets {
     }
 }
 
-impl Targets {
+impl OwnedLabels {
     pub fn labels(&self) -> Labels<'_> {
         Labels {
             classes: &self.classes,

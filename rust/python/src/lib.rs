@@ -33,8 +33,8 @@ mod _native {
             class_moments, column_maxima, count_matrix, log_odds, log_table, score_gaussians,
             score_product,
         },
-        scoring::{FrozenTerm, Scorer, temperature_terms},
-        text::{Analyzer, Corpus, category_corpus, category_fingerprints},
+        scoring::{FrozenTerm, Scorer, temperature_inputs},
+        text::{Analyzer, Corpus, category_corpus},
         vectorize::{Bags, Lexicon},
     };
 }

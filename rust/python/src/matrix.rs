@@ -8,8 +8,8 @@ use pyo3::prelude::*;
 use crate::bayes::variant;
 use crate::call::{LONG, core};
 use crate::counting::moments_array;
-use crate::input::Targets;
-use crate::scoring::{Matrix, predict, score};
+use crate::input::OwnedLabels;
+use crate::scoring::{FloatTable, predict, score};
 
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
 type Indices<'py> = PyReadonlyArray1<'py, i32>;
@@ -68,7 +68,7 @@ fn dense<'a, T: Element>(array: &'a PyReadonlyArray2<T>) -> PyResult<Dense<'a, T
 fn decide<'py>(
     py: Python<'py>,
     rows: &impl Scorable,
-    output: Option<(String, Matrix)>,
+    output: Option<(String, FloatTable)>,
 ) -> PyResult<Option<Bound<'py, PyArray1<u32>>>> {
     match output {
         None => predict(py, &Decision::default(), rows, None).map(Some),
@@ -82,7 +82,7 @@ fn decide<'py>(
 pub fn count_matrix<'py>(
     py: Python<'py>,
     source: Source,
-    labels: Targets,
+    labels: OwnedLabels,
 ) -> PyResult<Floats<'py>> {
     let sums = with_matrix!(&source, rows => {
         core(py, LONG, None, |threads| sklearn::count(rows, labels.labels(), threads))
@@ -99,8 +99,8 @@ pub fn column_maxima(py: Python, categories: PyReadonlyArray2<i64>) -> PyResult<
 #[pyfunction]
 pub fn class_moments<'py>(
     values: PyReadonlyArray2<'py, f64>,
-    labels: Targets,
-) -> PyResult<Matrix<'py>> {
+    labels: OwnedLabels,
+) -> PyResult<FloatTable<'py>> {
     let (py, values) = (values.py(), dense(&values)?);
     let moments = core(py, values.values.len(), None, |threads| {
         sklearn::moments(values, labels.labels(), threads)
@@ -136,7 +136,7 @@ pub fn score_product<'py>(
     source: Source,
     weights: PyReadonlyArray1<'py, f64>,
     offsets: PyReadonlyArray1<f64>,
-    output: Option<(String, Matrix)>,
+    output: Option<(String, FloatTable)>,
 ) -> PyResult<Option<Bound<'py, PyArray1<u32>>>> {
     let (py, weights, offsets) = (weights.py(), weights.as_slice()?, offsets.as_slice()?);
     with_matrix!(&source, matrix => decide(py, &Product { matrix, weights, offsets }, output))
@@ -148,7 +148,7 @@ pub fn score_gaussians<'py>(
     means: PyReadonlyArray1<f64>,
     variances: PyReadonlyArray1<f64>,
     offsets: PyReadonlyArray1<f64>,
-    output: Option<(String, Matrix)>,
+    output: Option<(String, FloatTable)>,
 ) -> PyResult<Option<Bound<'py, PyArray1<u32>>>> {
     let (means, variances, offsets) =
         (means.as_slice()?, variances.as_slice()?, offsets.as_slice()?);

@@ -4,16 +4,17 @@ use nbfast_core::scoring::{self, Calibration, Decision, Input, Output, Scorable}
 use nbfast_core::table::Column;
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString};
+use pyo3::types::{PyList, PyString, PyTuple};
 
 use crate::call::{Jobs, LONG, choose, core, guarded};
 use crate::cells::Cells;
 use crate::input::{Documents, only_document, string};
 
-pub type Matrix<'py> = Bound<'py, PyArray2<f64>>;
-pub type Classes<'py> = Bound<'py, PyArray1<u32>>;
-/// The fields of a [`scoring::Classified`].
-type Classified<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray2<u32>>, Matrix<'py>);
+pub type FloatTable<'py> = Bound<'py, PyArray2<f64>>;
+pub type Predictions<'py> = Bound<'py, PyArray1<u32>>;
+/// The fields of a [`Calibration`].
+type CalibrationTuple<'py> = (Floats<'py>, [f64; 3], Floats<'py>, f64, Floats<'py>, f64);
+type Floats<'py> = Bound<'py, PyArray1<f64>>;
 type Contributions<'py> = Vec<(Bound<'py, PyString>, f64)>;
 
 pub fn predict<'py>(
@@ -21,7 +22,7 @@ pub fn predict<'py>(
     decision: &Decision,
     rows: &impl Scorable,
     n_jobs: Jobs,
-) -> PyResult<Classes<'py>> {
+) -> PyResult<Predictions<'py>> {
     let mut classes = vec![0; rows.shape().0];
     core(py, rows.work(), n_jobs, |threads| decision.predict(rows, &mut classes, threads))?;
     Ok(PyArray1::from_vec(py, classes))
@@ -31,7 +32,7 @@ pub fn score(
     decision: &Decision,
     rows: &impl Scorable,
     output: &str,
-    out: &Matrix,
+    out: &FloatTable,
     n_jobs: Jobs,
 ) -> PyResult<()> {
     let outputs = [
@@ -44,10 +45,15 @@ pub fn score(
     core(out.py(), rows.work(), n_jobs, |threads| decision.score(rows, output, scores, threads))
 }
 
-/// Calls `call` with a batch: `Documents`, or a list of `Cells` with an item for each term.
+/// Calls `call` with a batch: `Documents`, a list of `Cells` with an item for each term, or a tuple
+/// of scores and numbers of known features.
 fn with_input<T>(batch: &Bound<PyAny>, call: impl FnOnce(Input) -> PyResult<T>) -> PyResult<T> {
     if let Ok(documents) = batch.cast::<Documents>() {
         return guarded(|| call(Input::Texts(documents.get().get())));
+    }
+    if batch.is_instance_of::<PyTuple>() {
+        let (scores, known): (PyReadonlyArray2<f64>, PyReadonlyArray1<f64>) = batch.extract()?;
+        return guarded(|| call(Input::Scored(scores.as_slice()?, known.as_slice()?)));
     }
     let cells: Vec<PyRef<Cells>> = batch.extract()?;
     let columns: Vec<_> = cells.iter().map(|cells| &*cells.column as &dyn Column).collect();
@@ -55,14 +61,14 @@ fn with_input<T>(batch: &Bound<PyAny>, call: impl FnOnce(Input) -> PyResult<T>) 
 }
 
 #[pyfunction]
-pub fn temperature_terms<'py>(
+pub fn temperature_inputs<'py>(
     known: PyReadonlyArray1<'py, f64>,
     margins: PyReadonlyArray1<f64>,
     knee: f64,
-) -> PyResult<Matrix<'py>> {
+) -> PyResult<FloatTable<'py>> {
     let rows = known.as_slice()?.iter().zip(margins.as_slice()?);
     let shape = [rows.len(), 3];
-    let terms = rows.flat_map(|(&known, &margin)| scoring::temperature_terms(known, margin, knee));
+    let terms = rows.flat_map(|(&known, &margin)| scoring::temperature_inputs(known, margin, knee));
     PyArray1::from_iter(known.py(), terms).reshape(shape)
 }
 
@@ -93,14 +99,30 @@ impl Scorer {
     #[new]
     fn new(
         terms: &Bound<PyList>,
-        bias: &Bound<PyArray1<f64>>,
-        calibration: Option<([f64; 5], Vec<f64>)>,
+        bias: &Floats,
+        calibration: Option<CalibrationTuple>,
+        offsets: Option<&Floats>,
     ) -> PyResult<Self> {
         let calibration =
-            calibration.map(|(temperature, shift)| Calibration { temperature, shift });
+            calibration.map(|(scale, powers, shift, blank_factor, blank_shift, noise)| {
+                let [known_power, margin_power, knee] = powers;
+                let (scale, shift, blank_shift) =
+                    (scale.to_vec()?, shift.to_vec()?, blank_shift.to_vec()?);
+                PyResult::Ok(Calibration {
+                    scale,
+                    known_power,
+                    margin_power,
+                    knee,
+                    shift,
+                    blank_factor,
+                    blank_shift,
+                    noise,
+                })
+            });
+        let offsets = offsets.map_or(Ok(Vec::new()), Floats::to_vec)?;
         let terms = terms.iter().map(|term| Ok(term.cast::<FrozenTerm>()?.get().0.clone()));
         let inner = scoring::Scorer::new(terms.collect::<PyResult<_>>()?, bias.to_vec()?);
-        Ok(Self { inner, decision: Decision(calibration) })
+        Ok(Self { inner, decision: Decision::new(calibration.transpose()?, offsets) })
     }
 
     fn predict_one(&self, py: Python, text: &Bound<PyAny>) -> PyResult<u32> {
@@ -111,7 +133,7 @@ impl Scorer {
         Ok(class[0])
     }
 
-    fn predict<'py>(&self, batch: &Bound<'py, PyAny>, n_jobs: Jobs) -> PyResult<Classes<'py>> {
+    fn predict<'py>(&self, batch: &Bound<'py, PyAny>, n_jobs: Jobs) -> PyResult<Predictions<'py>> {
         with_input(batch, |input| {
             predict(batch.py(), &self.decision, &self.inner.on(input), n_jobs)
         })
@@ -121,7 +143,7 @@ impl Scorer {
         &self,
         batch: &Bound<PyAny>,
         output: &str,
-        out: &Matrix,
+        out: &FloatTable,
         n_jobs: Jobs,
     ) -> PyResult<()> {
         with_input(batch, |input| score(&self.decision, &self.inner.on(input), output, out, n_jobs))
@@ -131,19 +153,27 @@ impl Scorer {
         &self,
         batch: &Bound<'py, PyAny>,
         count: usize,
+        wanted: Vec<u32>,
         n_jobs: Jobs,
-    ) -> PyResult<Classified<'py>> {
+    ) -> PyResult<Bound<'py, PyTuple>> {
         let py = batch.py();
         let found = with_input(batch, |input| {
             let rows = self.inner.on(input);
-            core(py, rows.work(), n_jobs, |threads| self.decision.classify(&rows, count, threads))
+            core(py, rows.work(), n_jobs, |threads| {
+                self.decision.classify(&rows, count, &wanted, threads)
+            })
         })?;
-        let shape = [found.coverage.len(), count];
-        Ok((
-            PyArray1::from_vec(py, found.coverage),
-            PyArray1::from_vec(py, found.classes).reshape(shape)?,
-            PyArray1::from_vec(py, found.probabilities).reshape(shape)?,
-        ))
+        let rows = found.predictions.len();
+        let fields = (
+            PyArray1::from_vec(py, found.predictions),
+            PyArray1::from_vec(py, found.confidences),
+            PyArray1::from_vec(py, found.coverages),
+            PyArray1::from_vec(py, found.known),
+            PyArray1::from_vec(py, found.top_classes).reshape([rows, count])?,
+            PyArray1::from_vec(py, found.top_probabilities).reshape([rows, count])?,
+            PyArray1::from_vec(py, found.wanted).reshape([rows, wanted.len()])?,
+        );
+        fields.into_pyobject(py)
     }
 
     fn contributions<'py>(

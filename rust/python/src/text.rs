@@ -3,8 +3,8 @@
 use std::num::NonZero;
 use std::sync::Arc;
 
-use nbfast_core::features::{self, Weighting, fingerprint_cells, fingerprint_texts};
-use nbfast_core::text::{self, Categories, StripAccents, TextOptions, Tokenizer, Unit};
+use nbfast_core::features::{self, Weighting, fingerprint_texts};
+use nbfast_core::text::{self, Categories, Document, StripAccents, TextOptions, Tokenizer, Unit};
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -90,31 +90,26 @@ impl Analyzer {
         texts: &Bound<'py, PyAny>,
         n_jobs: Jobs,
     ) -> PyResult<Fingerprints<'py>> {
-        let mut values = Vec::new();
-        let of_cells: Vec<_>;
-        let documents = if let Ok(documents) = texts.cast::<Documents>() {
-            documents.get().get()
-        } else {
-            let cells = texts.cast::<Cells>()?.get();
-            cells.column.read(0..cells.__len__(), &mut values);
-            of_cells = values.iter().map(|value| value.text().unwrap_or("".into())).collect();
-            &of_cells
+        let of = |documents: &[Document]| {
+            core(texts.py(), self.inner.work(documents), n_jobs, |threads| {
+                fingerprint_texts(&self.inner, documents, threads)
+            })
         };
-        let found = core(texts.py(), self.inner.work(documents), n_jobs, |threads| {
-            fingerprint_texts(&self.inner, documents, threads)
-        });
-        Ok(PyArray1::from_vec(texts.py(), found?))
+        if let Ok(documents) = texts.cast::<Documents>() {
+            return Ok(PyArray1::from_vec(texts.py(), of(documents.get().get())?));
+        }
+        let (cells, mut values) = (texts.cast::<Cells>()?.get(), Vec::new());
+        cells.column.read(0..cells.__len__(), &mut values);
+        let documents: Vec<_> =
+            values.iter().map(|value| value.text().unwrap_or("".into())).collect();
+        // A missing cell is no copy of a text that has no features.
+        let found = of(&documents)?.into_iter().zip(&values);
+        let marked = found.map(|(hash, value)| hash | u64::from(value.text().is_some()));
+        Ok(PyArray1::from_iter(texts.py(), marked))
     }
 }
 
 type Fingerprints<'py> = Bound<'py, PyArray1<u64>>;
-
-#[pyfunction]
-pub fn category_fingerprints<'py>(py: Python<'py>, cells: &Cells) -> PyResult<Fingerprints<'py>> {
-    let found =
-        core(py, LONG, None, |threads| fingerprint_cells(&*cells.column, cells.__len__(), threads));
-    Ok(PyArray1::from_vec(py, found?))
-}
 
 #[pyfunction]
 pub fn category_corpus(py: Python, cells: &Cells) -> PyResult<Corpus> {
@@ -128,6 +123,10 @@ pub struct Corpus(pub features::Corpus);
 
 #[pymethods]
 impl Corpus {
+    fn lengths<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<usize>> {
+        PyArray1::from_iter(py, self.0.lengths())
+    }
+
     fn unigrams(&self) -> Self {
         Self(self.0.unigrams())
     }

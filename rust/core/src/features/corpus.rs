@@ -110,6 +110,11 @@ impl Corpus {
         Self { unigrams_only: true, ..self.clone() }
     }
 
+    /// The number of each document's features.
+    pub fn lengths(&self) -> impl Iterator<Item = usize> {
+        (0..self.len()).map(|row| self.document(row).len())
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.ids.ends.len()
     }

@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use crate::Result;
 use crate::runtime::{CancelCheck, Threads};
-use crate::table::{CategoryEncoder, Column, for_each_block};
 use crate::text::{Analyzer, Document, Sink};
 use crate::vocabulary::{Features, Key, PADDING, window};
 
@@ -78,21 +77,5 @@ pub fn fingerprint_texts(
         analyzer.feed(documents.len(), |at| documents[at], cancel, &mut sums)
     };
     threads.fill_rows(&mut all, 1, || analyzer.work(documents), task)?;
-    Ok(all)
-}
-
-/// For each cell, a hash of it as a category. It is 0 if the cell is missing.
-///
-/// # Errors
-/// If a cell is too long, or on an interruption.
-pub fn fingerprint_cells(column: &dyn Column, rows: usize, threads: Threads) -> Result<Vec<u64>> {
-    let (mut all, mut encoder) = (vec![0; rows], CategoryEncoder::default());
-    for_each_block(column, rows, &mut threads.cancel_check(), |start, values| {
-        let (features, positions) = encoder.encode(values)?;
-        for (index, &position) in positions.iter().enumerate() {
-            all[start + position as usize] = hash_feature(features, index);
-        }
-        Ok(())
-    })?;
     Ok(all)
 }

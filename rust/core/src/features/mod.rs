@@ -7,6 +7,6 @@ mod weighting;
 
 pub(crate) use bag::Bag;
 pub use corpus::Corpus;
-pub use fingerprint::{fingerprint_cells, fingerprint_texts};
+pub use fingerprint::fingerprint_texts;
 pub use weighting::Weighting;
 pub(crate) use weighting::{Bagged, SparseVector, euclidean_norm, idf, term_frequency};

@@ -56,12 +56,53 @@ pub trait Scorable: Sync {
     ) -> Result<()>;
 }
 
-/// Gives the results for a [`Scorable`]. Ties go to the first class. The default is not calibrated.
+/// Gives the results for some [`Scorable`] rows. Ties go to the first class. The default is not
+/// calibrated, and has no offsets.
 #[derive(Clone, Debug, Default)]
-pub struct Decision(pub Option<Calibration>);
+pub struct Decision {
+    calibration: Option<Calibration>,
+    /// By class, or empty for none.
+    offsets: Vec<f64>,
+    /// By class, the most that another one gains on it by the shift and the offsets.
+    gain: Vec<f64>,
+    /// By class, its part of [`Calibration::noise`]. Empty if that is zero.
+    floors: Vec<f64>,
+}
 
 impl Decision {
-    /// Puts the likeliest class of each row in `classes`.
+    /// The class that is predicted is that of the highest `ln P(class | row) + offsets[class]`. The
+    /// offsets change no probability, and may be empty.
+    pub fn new(calibration: Option<Calibration>, offsets: Vec<f64>) -> Self {
+        let mut added = calibration.as_ref().map_or(Vec::new(), |found| found.shift.clone());
+        added.iter_mut().zip(&offsets).for_each(|(sum, offset)| *sum += offset);
+        let most = added.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let possible = added.iter().filter(|sum| sum.is_finite()).count() as f64;
+        let floors = match calibration.as_ref().map_or(0.0, |found| found.noise) {
+            0.0 => Vec::new(),
+            noise => {
+                added.iter().map(|sum| f64::from(sum.is_finite()) * noise / possible).collect()
+            }
+        };
+        Self { calibration, offsets, gain: added.iter().map(|sum| most - sum).collect(), floors }
+    }
+
+    /// The probability of a class, from its share of the softmax.
+    #[inline(always)]
+    fn probability(&self, class: usize, share: f64) -> f64 {
+        match (&self.calibration, self.floors.get(class)) {
+            (Some(calibration), Some(floor)) => share * (1.0 - calibration.noise) + floor,
+            _ => share,
+        }
+    }
+
+    /// The class to predict, from calibrated scores. They are changed if there are offsets.
+    #[inline(always)]
+    fn choose(&self, scores: &mut [f64]) -> usize {
+        scores.iter_mut().zip(&self.offsets).for_each(|(score, offset)| *score += offset);
+        best(scores)
+    }
+
+    /// Puts the predicted class of each row in `classes`.
     ///
     /// # Errors
     /// If a text is too long, or on an interruption.
@@ -72,11 +113,15 @@ impl Decision {
         classes: &mut [u32],
         threads: Threads,
     ) -> Result<()> {
-        // A temperature alone changes no order.
-        let calibration = self.0.as_ref().filter(|calibration| !calibration.shift.is_empty());
-        let needs = Needs { shared: false, evidence: false };
-        fill(rows, calibration, needs, classes, 1, threads, |scores, _, class| {
-            class[0] = best(scores) as u32
+        let needs = Needs { shared: false, evidence: self.calibration.is_some() };
+        fill(rows, needs, classes, 1, threads, |scores, Evidence { known, .. }, class| {
+            if let Some(calibration) = &self.calibration {
+                if let Some(winner) = calibration.clear_winner(scores, known, &self.gain) {
+                    return class[0] = winner as u32;
+                }
+                calibration.apply(scores, known);
+            }
+            class[0] = self.choose(scores) as u32;
         })
     }
 
@@ -91,23 +136,39 @@ impl Decision {
         scores: &mut [f64],
         threads: Threads,
     ) -> Result<()> {
-        let needs = Needs { shared: output == Output::Joint, evidence: false };
-        fill(rows, self.0.as_ref(), needs, scores, rows.shape().1, threads, |joint, _, row| {
-            if output == Output::Joint {
+        let needs = Needs { shared: output == Output::Joint, evidence: self.calibration.is_some() };
+        fill(rows, needs, scores, rows.shape().1, threads, |joint, evidence, row| {
+            self.calibration
+                .iter()
+                .for_each(|calibration| calibration.apply(joint, evidence.known));
+            if output == Output::Joint && self.floors.is_empty() {
                 return row.copy_from_slice(joint);
             }
             let top = joint[best(joint)];
             let total = odds(joint, top, row);
-            if output == Output::Probability {
-                row.iter_mut().for_each(|odds| *odds /= total);
-            } else {
+            if output == Output::LogProbability && self.floors.is_empty() {
+                // From the scores, as a probability may be too small for a float.
                 let log_total = total.ln();
-                row.iter_mut().zip(joint).for_each(|(out, score)| *out = *score - top - log_total);
+                return row
+                    .iter_mut()
+                    .zip(joint)
+                    .for_each(|(out, score)| *out = *score - top - log_total);
             }
+            row.iter_mut().for_each(|odds| *odds /= total);
+            if !self.floors.is_empty() {
+                (0..).zip(&mut *row).for_each(|(class, out)| *out = self.probability(class, *out));
+            }
+            let log_total = match output {
+                Output::Probability => return,
+                Output::LogProbability => 0.0,
+                Output::Joint => top + total.ln(),
+            };
+            row.iter_mut().for_each(|out| *out = out.ln() + log_total);
         })
     }
 
-    /// The `count` likeliest classes of each row. There are at least `count` classes.
+    /// Each row's prediction, its `count` likeliest classes, and the probabilities of the `wanted`
+    /// ones. There are at least `count` classes.
     ///
     /// # Errors
     /// If a text is too long, or on an interruption.
@@ -115,14 +176,33 @@ impl Decision {
         &self,
         rows: &impl Scorable,
         count: usize,
+        wanted: &[u32],
         threads: Threads,
     ) -> Result<Classified> {
         let needs = Needs { shared: false, evidence: true };
         let parts = threads.map_rows(rows.shape().0, rows.work(), |range, cancel| {
-            let mut part = Classified::default();
+            let (mut part, mut copy) = (Classified::default(), Vec::new());
+            let mut all_odds = vec![0.0; rows.shape().1];
             rows.score(range, needs, cancel, |scores, evidence| {
-                self.0.as_ref().inspect(|calibration| calibration.apply(scores, evidence.known));
-                part.push(scores, evidence.coverage, count);
+                self.calibration
+                    .iter()
+                    .for_each(|calibration| calibration.apply(scores, evidence.known));
+                let mut predicted = best(scores);
+                let total = odds(scores, scores[predicted], &mut all_odds);
+                let probability = |class: usize| self.probability(class, all_odds[class] / total);
+                if !self.offsets.is_empty() {
+                    scores.clone_into(&mut copy);
+                    predicted = self.choose(&mut copy);
+                }
+                part.predictions.push(predicted as u32);
+                part.confidences.push(probability(predicted));
+                part.coverages.push(evidence.coverage);
+                part.known.push(evidence.known);
+                part.wanted.extend(wanted.iter().map(|&class| probability(class as usize)));
+                for class in ranked(scores).take(count) {
+                    part.top_classes.push(class as u32);
+                    part.top_probabilities.push(probability(class));
+                }
             })?;
             Ok(part)
         })?;
@@ -135,7 +215,7 @@ impl Decision {
     /// If a text is too long, or on an interruption.
     pub fn inverse_temperature(&self, rows: &impl Scorable, threads: Threads) -> Result<f64> {
         let (mut factor, needs) = (1.0, Needs { shared: false, evidence: true });
-        if let Some(calibration) = &self.0 {
+        if let Some(calibration) = &self.calibration {
             rows.score(0..1, needs, &mut threads.cancel_check(), |scores, evidence| {
                 factor = calibration.inverse_temperature(scores, evidence.known);
             })?;
@@ -144,46 +224,56 @@ impl Decision {
     }
 }
 
-/// The likeliest classes of some rows.
+/// What [`Decision::classify`] finds. Each field has its values row after row.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Classified {
-    /// By row: the share of its features that the model knows.
-    pub coverage: Vec<f64>,
-    /// By row and rank.
-    pub classes: Vec<u32>,
-    /// By row and rank.
-    pub probabilities: Vec<f64>,
+    /// The class that [`Decision::predict`] gives.
+    pub predictions: Vec<u32>,
+    /// Its probability.
+    pub confidences: Vec<f64>,
+    /// The share of the row's features that the model knows.
+    pub coverages: Vec<f64>,
+    /// Their number.
+    pub known: Vec<f64>,
+    /// The likeliest classes.
+    pub top_classes: Vec<u32>,
+    /// Their probabilities.
+    pub top_probabilities: Vec<f64>,
+    /// The probabilities of the classes that were asked for.
+    pub wanted: Vec<f64>,
 }
 
 impl Classified {
-    #[inline]
-    fn push(&mut self, scores: &mut [f64], coverage: f64, count: usize) {
-        let top = scores[best(scores)];
-        let total = odds(scores, top, &mut []);
-        // An impossible class must still rank above one that has been taken.
-        scores.iter_mut().for_each(|score| *score = score.max(f64::MIN));
-        self.coverage.push(coverage);
-        for _ in 0..count {
-            let class = best(scores);
-            let score = std::mem::replace(&mut scores[class], f64::NEG_INFINITY);
-            self.classes.push(class as u32);
-            self.probabilities.push((score - top).exp() / total);
-        }
-    }
-
     fn followed_by(mut self, other: Self) -> Self {
-        self.coverage.extend(other.coverage);
-        self.classes.extend(other.classes);
-        self.probabilities.extend(other.probabilities);
+        self.predictions.extend(other.predictions);
+        self.confidences.extend(other.confidences);
+        self.coverages.extend(other.coverages);
+        self.known.extend(other.known);
+        self.top_classes.extend(other.top_classes);
+        self.top_probabilities.extend(other.top_probabilities);
+        self.wanted.extend(other.wanted);
         self
     }
+}
+
+/// The classes from the highest score down. It overwrites the scores.
+#[inline]
+fn ranked(scores: &mut [f64]) -> impl Iterator<Item = usize> {
+    (0..scores.len()).map(|rank| {
+        if rank == 0 {
+            // An impossible class must still rank above one that has been taken.
+            scores.iter_mut().for_each(|score| *score = score.max(f64::MIN));
+        }
+        let class = best(scores);
+        scores[class] = f64::NEG_INFINITY;
+        class
+    })
 }
 
 /// Fills `out`, which has rows of `width`, with what `write` makes of each row's scores.
 #[inline]
 fn fill<T: Send>(
     rows: &impl Scorable,
-    calibration: Option<&Calibration>,
     needs: Needs,
     out: &mut [T],
     width: usize,
@@ -191,37 +281,34 @@ fn fill<T: Send>(
     write: impl Fn(&mut [f64], Evidence, &mut [T]) + Sync,
 ) -> Result<()> {
     assert_eq!(out.len(), rows.shape().0 * width, "a row of output for each row");
-    let needs = Needs { evidence: needs.evidence || calibration.is_some(), ..needs };
     let task = |range: Range<usize>, out: &mut [T], cancel: &mut CancelCheck| {
         let mut out = out.chunks_exact_mut(width);
-        rows.score(range, needs, cancel, |joint, evidence| {
-            calibration.inspect(|calibration| calibration.apply(joint, evidence.known));
-            write(joint, evidence, out.next().expect("a row for each"));
+        rows.score(range, needs, cancel, |scores, evidence| {
+            write(scores, evidence, out.next().expect("a row for each"));
         })
     };
     threads.fill_rows(out, width, || rows.work(), task).map(drop)
 }
 
-/// The sum of `exp(score − top)`. Its terms go to `out`, as far as there is room.
+/// Fills `out` with each `exp(score − top)`, and returns their sum.
 #[inline]
 fn odds(scores: &[f64], top: f64, out: &mut [f64]) -> f64 {
-    let (vectors, rest) = scores.as_chunks::<8>();
+    let ((vectors, rest), (out_vectors, out_rest)) = (scores.as_chunks::<8>(), out.as_chunks_mut());
     let mut total = 0.0;
     if !vectors.is_empty() {
         total = dispatch!(simd_level(), simd => {
-            let (mut sum, mut out) = (f64x8::splat(simd, 0.0), out.as_chunks_mut().0.iter_mut());
-            for scores in vectors {
+            let mut sum = f64x8::splat(simd, 0.0);
+            for (scores, out) in vectors.iter().zip(out_vectors) {
                 let terms = math::exp(f64x8::from_slice(simd, scores) - top);
                 sum += terms;
-                out.next().into_iter().for_each(|out| *out = terms.into());
+                *out = terms.into();
             }
             sum.as_slice().iter().sum()
         });
     }
-    for (class, score) in (8 * vectors.len()..).zip(rest) {
-        let term = (score - top).exp();
-        total += term;
-        out.get_mut(class).into_iter().for_each(|out| *out = term);
+    for (score, out) in rest.iter().zip(out_rest) {
+        *out = (score - top).exp();
+        total += *out;
     }
     total
 }

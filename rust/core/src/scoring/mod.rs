@@ -14,7 +14,7 @@ mod term;
 mod text;
 mod weights;
 
-pub use calibration::{Calibration, temperature_terms};
+pub use calibration::{Calibration, temperature_inputs};
 pub use decision::{Classified, Decision, Evidence, Needs, Output, Scorable};
 pub use scorer::{Contribution, Input, Scorer};
 pub use term::FrozenTerm;

@@ -25,6 +25,9 @@ pub enum Input<'a> {
     Texts(&'a [Document<'a>]),
     /// A column for each term, and the number of rows. Terms may share a column.
     Table(&'a [&'a dyn Column], usize),
+    /// Rows that were scored elsewhere, and need only a decision: their scores, by row and class,
+    /// and the number of each one's known features.
+    Scored(&'a [f64], &'a [f64]),
 }
 
 /// A model as it was at one moment, ready to score. Later learning does not change it.
@@ -78,6 +81,7 @@ impl Scorer {
                 return Ok(vec![self.only_text().contributions(documents[0], classes, threads)?]);
             }
             Input::Table(columns, _) => columns,
+            Input::Scored(..) => return Ok(Vec::new()),
         };
         let of_cell = |(term, column): (&FrozenTerm, &&dyn Column)| {
             let (mut values, mut block) = (Vec::new(), BlockSums::default());
@@ -151,6 +155,7 @@ impl Scorable for Rows<'_> {
         match self.input {
             Input::Texts(documents) => (documents.len(), self.scorer.bias.len()),
             Input::Table(_, rows) => (rows, self.scorer.bias.len()),
+            Input::Scored(_, known) => (known.len(), self.scorer.bias.len()),
         }
     }
 
@@ -161,6 +166,7 @@ impl Scorable for Rows<'_> {
                 self.scorer.only_text().analyzer.work(documents) + rows * classes
             }
             Input::Table(..) => rows * self.scorer.row_work(),
+            Input::Scored(..) => rows * (16 + 2 * classes),
         }
     }
 
@@ -170,7 +176,7 @@ impl Scorable for Rows<'_> {
         rows: Range<usize>,
         needs: Needs,
         cancel: &mut CancelCheck,
-        each: impl FnMut(&mut [f64], Evidence),
+        mut each: impl FnMut(&mut [f64], Evidence),
     ) -> Result<()> {
         let scorer = self.scorer;
         match self.input {
@@ -178,6 +184,17 @@ impl Scorable for Rows<'_> {
                 scorer.only_text().score(&documents[rows], &scorer.text_bias, needs, cancel, each)
             }
             Input::Table(columns, _) => scorer.score_table(columns, rows, needs, cancel, each),
+            Input::Scored(all, known) => {
+                let mut scores = scorer.bias.clone();
+                rows.into_iter().try_for_each(|row| {
+                    scores.copy_from_slice(&all[row * scorer.bias.len()..][..scorer.bias.len()]);
+                    each(
+                        &mut scores,
+                        Evidence { known: known[row], coverage: known[row].min(1.0) },
+                    );
+                    cancel.poll(scores.len())
+                })
+            }
         }
     }
 }
