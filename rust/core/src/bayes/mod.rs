@@ -33,3 +33,6 @@ pub use running::RunningCounts;
 pub use tally::{Counting, Idf};
 pub(crate) use variant::ClassSize;
 pub use variant::Variant;
+
+#[cfg(test)]
+mod tests;

@@ -10,3 +10,6 @@ pub use corpus::Corpus;
 pub use fingerprint::fingerprint_texts;
 pub use weighting::Weighting;
 pub(crate) use weighting::{Bagged, SparseVector, euclidean_norm, idf, term_frequency};
+
+#[cfg(test)]
+mod tests;

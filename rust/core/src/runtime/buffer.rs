@@ -104,3 +104,51 @@ pub(crate) fn trim<T>(items: &mut Vec<T>) {
     items.reserve_exact(1);
     items.shrink_to_fit();
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Random;
+
+    #[test]
+    fn holds_what_a_vec_would_after_any_changes() {
+        let (mut random, mut buffer, mut twin) = (Random::new(), Buffer::default(), Vec::new());
+        for step in 0..2000 {
+            let items: Vec<usize> = (step..step + random.below(20)).collect();
+            match random.below(5) {
+                0 => {
+                    buffer.push(step);
+                    twin.push(step);
+                }
+                1 => {
+                    buffer.extend(&items);
+                    twin.extend(&items);
+                }
+                2 => {
+                    buffer.room(items.len()).copy_from_slice(&items);
+                    buffer.advance(items.len() / 2);
+                    twin.extend(&items[..items.len() / 2]);
+                }
+                3 => {
+                    let length = random.below(100);
+                    buffer.truncate(length);
+                    twin.truncate(length);
+                }
+                _ => {
+                    buffer.retain(|at, item| twin[at] == item && item % 3 > 0);
+                    twin.retain(|item| item % 3 > 0);
+                }
+            }
+            assert_eq!(*buffer, twin);
+        }
+    }
+
+    #[test]
+    fn padding_is_zeros_whatever_was_there_and_is_not_kept() {
+        let mut buffer = Buffer::default();
+        buffer.extend(&[1, 2, 3]);
+        buffer.truncate(1);
+        assert_eq!(buffer.padded::<3>(), [1, 0, 0, 0]);
+        assert_eq!(*buffer, [1]);
+    }
+}

@@ -20,6 +20,9 @@ impl Extent {
 /// The most items in all rows together. Half the range of an index is left for replaced rows.
 pub(crate) const MAX_ITEMS: usize = (u32::MAX / 2) as usize;
 
+/// This many left-over items are not worth packing, or a small array would be packed all the time.
+const TOLERATED_WASTE: usize = 1024;
+
 /// A row that grows moves to the end. Once half the items are left over from such moves, the rows
 /// are packed again, so that on average a change costs only its own row.
 #[derive(Clone)]
@@ -119,7 +122,7 @@ impl<T: Copy + bytemuck::Zeroable> Ragged<T> {
     #[inline]
     pub fn set(&mut self, row: u32, items: &[T]) {
         let old = self.extents[row as usize];
-        if self.items.len() > 2 * self.used + 1024
+        if self.items.len() > 2 * self.used + TOLERATED_WASTE
             || self.items.len() + items.len() > u32::MAX as usize
         {
             self.pack();
@@ -152,5 +155,42 @@ impl<T: Copy + bytemuck::Zeroable> Ragged<T> {
         }
         trim(&mut self.items);
         trim(&mut self.extents);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Random;
+
+    #[test]
+    fn grouping_keeps_the_order_within_each_row() {
+        let ragged = Ragged::group(4, [(2, 9), (0, 5), (2, 7), (0, 6)].into_iter()).unwrap();
+        assert_eq!([0, 1, 2, 3].map(|row| ragged.row(row)), [&[5, 6][..], &[], &[9, 7], &[]]);
+        assert_eq!(ragged.items(), [5, 6, 9, 7]);
+    }
+
+    #[test]
+    fn replacing_rows_leaves_the_others_alone_and_wastes_bounded_memory() {
+        let (mut random, mut twin) = (Random::new(), vec![vec![1, 2], vec![3]]);
+        let mut ragged = Ragged::from_rows(twin.iter().map(|row| row.iter().copied()), 3).unwrap();
+        ragged.extend_to(10);
+        twin.resize(10, Vec::new());
+        for step in 0..3000 {
+            let row = random.below(10);
+            twin[row] = (step..step + random.below(20)).collect();
+            ragged.set(row as u32, &twin[row]);
+            assert!((0..).zip(&twin).all(|(row, items)| ragged.row(row) == items));
+            assert_eq!(ragged.used(), twin.concat().len());
+            assert!(ragged.items().len() < 2 * TOLERATED_WASTE);
+        }
+        ragged.shrink_to_fit();
+        assert_eq!(ragged.items(), twin.concat());
+    }
+
+    #[test]
+    fn too_many_items_are_refused() {
+        let grouped = Ragged::group(1, std::iter::repeat_n((0, 0_u8), MAX_ITEMS + 1));
+        assert_eq!(grouped.err(), Some(Error::TooManyFeatures));
     }
 }

@@ -30,3 +30,47 @@ pub(crate) trait Scratch: Default + 'static {
         Ok(result)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Error;
+
+    /// Stands for buffers of this capacity.
+    #[derive(Default)]
+    struct Capacity(usize);
+
+    impl Scratch for Capacity {
+        fn slot() -> &'static LocalKey<Slot<Self>> {
+            thread_local!(static SLOT: Slot<Capacity> = const { Slot::new(None) });
+            &SLOT
+        }
+
+        fn capacity(&self) -> usize {
+            self.0
+        }
+    }
+
+    /// Leaves buffers of this capacity behind, and returns that of the ones that it found.
+    fn exchange(capacity: usize) -> usize {
+        Capacity::with(|buffers| Ok(std::mem::replace(&mut buffers.0, capacity))).unwrap()
+    }
+
+    #[test]
+    fn buffers_are_kept_unless_they_grew_huge() {
+        assert_eq!([KEPT_ITEMS, KEPT_ITEMS + 1, 0].map(exchange), [0, KEPT_ITEMS, 0]);
+    }
+
+    #[test]
+    fn buffers_are_dropped_after_a_failure() {
+        exchange(5);
+        assert_eq!(Capacity::with::<()>(|_| Err(Error::Overflow)), Err(Error::Overflow));
+        assert_eq!(exchange(0), 0);
+    }
+
+    #[test]
+    fn a_nested_call_gets_buffers_of_its_own() {
+        exchange(5);
+        assert_eq!(Capacity::with(|outer| Ok([exchange(7), outer.0])), Ok([0, 5]));
+    }
+}

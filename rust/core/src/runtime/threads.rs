@@ -115,6 +115,8 @@ impl<'a> Threads<'a> {
                         let _running = running;
                         drain(&mut CancelCheck::new(&|| false, Some(stop)))
                     };
+                    #[cfg(test)]
+                    let help = crate::testing::at_this_level(help);
                     thread::Builder::new().spawn_scoped(scope, help).ok()
                 })
                 .collect();
@@ -211,6 +213,52 @@ impl<'a> CancelCheck<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::threads;
+
+    #[test]
+    fn threads_follow_the_work_up_to_the_limit() {
+        let counts = [0, 1, 2, 3, 50].map(|worth| threads(3).for_work(worth * WORK_PER_THREAD));
+        assert_eq!(counts, [1, 1, 2, 3, 3]);
+    }
+
+    #[test]
+    fn tasks_cover_each_row_once_and_fill_its_own_part_of_the_output() {
+        for (rows, limit) in [(0, 3), (1, 3), (2, 3), (1001, 1), (1001, 3)] {
+            let (threads, mut out) = (threads(limit), vec![[usize::MAX; 2]; rows]);
+            let fill = |rows: Range<usize>, out: &mut [usize], _: &mut CancelCheck| {
+                out.copy_from_slice(&Vec::from_iter(2 * rows.start..2 * rows.end));
+                Ok(rows)
+            };
+            let filled = threads.fill_rows(out.as_flattened_mut(), 2, || usize::MAX, fill);
+            assert!(out.into_iter().flatten().eq(0..2 * rows));
+            for ranges in [filled, threads.map_rows(rows, usize::MAX, |rows, _| Ok(rows))] {
+                assert!(ranges.unwrap().into_iter().flatten().eq(0..rows));
+            }
+        }
+    }
+
+    #[test]
+    fn reducing_keeps_the_order_of_any_number_of_parts() {
+        for count in 1..10 {
+            let parts = (0..count).map(|part| vec![part]).collect();
+            let joined = Threads::default().reduce(parts, |left, right, _| {
+                left.extend(right);
+                Ok(())
+            });
+            assert_eq!(joined, Ok(Vec::from_iter(0..count)));
+        }
+    }
+
+    #[test]
+    #[should_panic(expected = "in a helper")]
+    fn a_panic_on_another_thread_reaches_the_caller() {
+        let (caller, barrier) = (thread::current().id(), std::sync::Barrier::new(2));
+        let _ = Threads::default().run(2, 0..2, |_, _| {
+            barrier.wait();
+            assert!(thread::current().id() == caller, "in a helper");
+            Ok(())
+        });
+    }
 
     #[test]
     fn results_keep_the_order_of_the_tasks() {

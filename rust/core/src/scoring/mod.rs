@@ -20,3 +20,6 @@ pub use scorer::{Contribution, Input, Scorer};
 pub use term::FrozenTerm;
 pub(crate) use text::FeatureWeights;
 pub(crate) use weights::{Entry, WeightTable};
+
+#[cfg(test)]
+mod tests;

@@ -17,3 +17,6 @@ pub use logs::{log_odds, log_table};
 pub use matrix::{Dense, Matrix, Number, OneHot, Sparse};
 pub use product::Product;
 pub use vectorize::{Bags, Csr, Lexicon, NO_COLUMN, Scaling};
+
+#[cfg(test)]
+mod tests;

@@ -87,3 +87,48 @@ fn encode_float(number: f64, text: &mut Buffer<u8>) {
         text.advance(17);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::Document::{Latin1, Ucs2, Ucs4, Utf8};
+
+    fn encoded(encoder: &mut CategoryEncoder, values: &[Value]) -> (Vec<String>, Vec<u32>) {
+        let (features, positions) = encoder.encode(values).unwrap();
+        let names = features.iter().map(|name| str::from_utf8(name).unwrap().to_owned());
+        (names.collect(), positions.to_vec())
+    }
+
+    fn names(values: &[Value]) -> Vec<String> {
+        encoded(&mut CategoryEncoder::default(), values).0
+    }
+
+    #[test]
+    fn a_whole_number_is_its_digits_whatever_its_type() {
+        let values = [Value::Integer(-12), Value::Float(-12.0), Value::Text("-12".into())];
+        assert_eq!(names(&values), ["-12"; 3]);
+        assert_eq!(names(&[-0.0, 1e20].map(Value::Float)), ["0", "100000000000000000000"]);
+    }
+
+    #[test]
+    fn other_numbers_and_invalid_text_are_spelled_in_hexadecimal() {
+        let values =
+            [Value::Float(0.5), Value::Float(2_f64.powi(127)), Value::Text(Utf8(b"a\xFF"))];
+        assert_eq!(names(&values), ["\x003fe0000000000000", "\x0047e0000000000000", "\0x61ff"]);
+    }
+
+    #[test]
+    fn a_string_is_the_same_category_in_every_encoding() {
+        let forms = [Utf8("é".as_bytes()), Latin1(b"\xE9"), Ucs2(&[0xE9]), Ucs4(&[0xE9])];
+        assert_eq!(names(&forms.map(Value::Text)), ["é"; 4]);
+    }
+
+    #[test]
+    fn missing_cells_are_skipped_and_a_block_leaves_nothing_to_the_next() {
+        let encoder = &mut CategoryEncoder::default();
+        encoded(encoder, &[Value::Text(Latin1(b"\xE9")); BLOCK]);
+        let [nan, infinity] = [f64::NAN, f64::INFINITY].map(Value::Float);
+        let values = [Value::Missing, Value::Text("".into()), nan, infinity, Value::Integer(1)];
+        assert_eq!(encoded(encoder, &values), (vec!["".into(), "1".into()], vec![1, 4]));
+    }
+}

@@ -89,3 +89,29 @@ pub(crate) fn for_each_block<'a>(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_finite_floats_and_integers_are_numbers() {
+        let numbers = [Value::Float(0.5), Value::Integer(-3), Value::Integer(1 << 100)];
+        assert_eq!(numbers.map(Value::number), [0.5, -3.0, 2_f64.powi(100)].map(Some));
+        let [nan, infinity] = [f64::NAN, f64::INFINITY].map(Value::Float);
+        let others = [nan, infinity, Value::Missing, Value::Text("1".into())];
+        assert_eq!(others.map(Value::number), [None; 4]);
+    }
+
+    #[test]
+    fn blocks_cover_each_row_once() {
+        let (column, mut seen) = (Vec::from_iter(0..600_i64), Vec::new());
+        let visited =
+            for_each_block(&column, 515, &mut CancelCheck::uninterrupted(), |start, block| {
+                assert_eq!(start, seen.len());
+                seen.extend_from_slice(block);
+                Ok(())
+            });
+        assert_eq!((visited, seen), (Ok(()), (0..515).map(Value::Integer).collect()));
+    }
+}

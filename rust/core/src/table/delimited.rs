@@ -215,6 +215,7 @@ impl<S: Simd> Parser<'_, S> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::at_each_level;
 
     const CSV: Dialect = Dialect { separator: b',', quotes: true, spaced: false };
 
@@ -282,10 +283,12 @@ mod tests {
 
     #[test]
     fn a_cell_may_end_in_any_lane() {
-        for length in 0..3 * LANES {
-            let cell = "x".repeat(length);
-            let rows = whole(&format!("{cell},\"{cell}\",{cell}\n"), CSV);
-            assert_eq!(cells(&rows), [[&cell; 3]]);
-        }
+        at_each_level(|| {
+            for length in 0..3 * LANES {
+                let cell = "x".repeat(length);
+                let rows = whole(&format!("{cell},\"{cell}\",{cell}\n"), CSV);
+                assert_eq!(cells(&rows), [[&cell; 3]]);
+            }
+        });
     }
 }

@@ -253,3 +253,6 @@ impl Analyzer {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -9,3 +9,6 @@ pub(crate) use block::{BLOCK, Features, PADDING, Positions, Span, window};
 pub(crate) use key::Key;
 pub use table::MAX_FEATURES;
 pub(crate) use table::{Members, Queries, UNKNOWN, Vocabulary};
+
+#[cfg(test)]
+mod tests;

@@ -38,3 +38,27 @@ fn halves(entries: &mut [u128]) -> [&mut [u128]; 2] {
     let (front, back) = entries.split_at_mut(lesser);
     [front, back]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Random, threads};
+
+    #[test]
+    fn sorts_as_comparing_the_bytes_does_on_any_number_of_threads() {
+        let (mut random, mut vocabulary) = (Random::new(), Vocabulary::default());
+        // Many share their first 12 bytes, or differ only in trailing zeros, as padding does.
+        while vocabulary.id_limit() < 20_000 {
+            let mut feature = vec![b'a'; 12 * random.below(2)];
+            let letters = (0..random.below(24)).map(|_| b"aaaaa\0\0\xC3"[random.below(8)]);
+            feature.extend(letters);
+            vocabulary.intern(&feature).unwrap();
+        }
+        let ids: Vec<u32> = (1..20_000).collect();
+        let mut expected = ids.clone();
+        expected.sort_by_cached_key(|&id| vocabulary.feature(id));
+        for limit in [1, 3] {
+            assert!(vocabulary.sorted(ids.clone(), threads(limit)).unwrap() == expected);
+        }
+    }
+}
