@@ -1,4 +1,8 @@
 //! The logarithm and the exponential of eight numbers at once, to within a few roundings.
+//!
+//! The standard library takes one number at a time. Measured in a loop, it takes 6 to 7 times as
+//! long as these do with AVX-512, and 3.5 times as long as with AVX2. With it, tuning on
+//! 20 Newsgroups takes 1.7 times as long, and the probabilities of 77 classes 1.4 times.
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 

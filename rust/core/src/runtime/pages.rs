@@ -3,6 +3,10 @@
 //! Touching fresh memory costs about 400 µs a megabyte in 4 KiB pages and 25 µs in huge ones, and
 //! training touches tens of megabytes once. Large blocks also go straight back to the system when
 //! freed, so a model costs the process what it holds and not what its training needed.
+//!
+//! Measured on a process's first fit of IMDB and of 20 Newsgroups, with words and bigrams: glibc's
+//! allocator takes 1.8 times as long and keeps 1.4 times the memory, and mimalloc takes at least
+//! 1.2 times as long and keeps 2.5 times the memory.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};

@@ -190,12 +190,16 @@ impl<K: Keys> Sink for Filler<K> {
     }
 }
 
-/// Sorts by column. Past a few dozen keys, a pass per digit is faster than comparing them.
+/// Sorts by column, with a radix sort unless there are too few keys to pay for its passes.
+///
+/// Measured on IMDB and 20 Newsgroups, with `sort_unstable` alone the whole way from text to
+/// matrix takes 1.2 to 1.3 times as long.
 fn sort<'a>(mut keys: &'a mut [u32], spare: &'a mut Buffer<u32>) -> &'a [u32] {
     if keys.len() < 40 {
         keys.sort_unstable();
         return keys;
     }
+    // The columns' bits are cut into the fewest equal digits of up to 8 bits. Bit 0 is the sign.
     let bits = (keys.iter().fold(0, |all, key| all | key) >> 1).max(1).ilog2() + 1;
     let width = bits.div_ceil(bits.div_ceil(8));
     let mut spare = spare.room(keys.len());
