@@ -73,6 +73,7 @@ impl TryFrom<Arrays> for Counts {
             arrays.occurrences.iter().try_fold(0_u64, |sum, &count| sum.checked_add(count));
 
         // Common features get neighbouring ids, as they do in training, so that they share cache lines.
+        // A rarity, from 0 to 32, spans a factor of four in occurrences, so no sort is needed.
         let rarities = arrays.occurrences.iter().map(|count| count.leading_zeros() / 2);
         let by_rarity = Ragged::group(33, rarities.enumerate().map(|(at, rarity)| (rarity, at)))?;
         let order = by_rarity.items();

@@ -23,7 +23,7 @@ pub enum Counter<'a> {
 pub enum ColumnCounts {
     /// Of a Gaussian column, by class.
     Moments(Vec<Moments>),
-    /// Of a density column.
+    /// Of a numeric column whose density is estimated from a histogram.
     Histogram(Histogram),
     /// Of a categorical or text column.
     Features(Box<Counts>),

@@ -53,7 +53,8 @@ impl ClassTotals {
 pub struct Counts {
     /// Shared with the terms that were derived from these counts.
     pub(super) vocabulary: Arc<Vocabulary>,
-    /// By id, each row in order of class.
+    /// The sparse table of counts: a row for each id, with a cell for each class that has the
+    /// feature, in order of class.
     pub(super) cells: Ragged<ClassCount>,
     /// By id: how often the feature came, whatever the sample weights. Zero once it is forgotten.
     pub(super) occurrences: Vec<u64>,
@@ -62,12 +63,13 @@ pub struct Counts {
     pub(super) classes: Vec<ClassTotals>,
     /// The sum of `occurrences`.
     pub(super) tokens: u64,
-    /// The ids whose features are forgotten.
+    /// The number of features that are forgotten: all their occurrences were subtracted, but they
+    /// still have an id.
     pub(super) forgotten: usize,
 }
 
 impl Counts {
-    /// The counts of no documents.
+    /// The counts of no documents. `frequencies` says whether to keep document frequencies.
     pub fn empty(classes: usize, frequencies: bool) -> Self {
         let mut cells = Ragged::default();
         cells.extend_to(1);
@@ -148,6 +150,7 @@ impl Counts {
             Arc::make_mut(&mut self.vocabulary)
                 .intern_all(Members(&other.vocabulary, theirs), ours)?;
             self.extend_to_vocabulary();
+            // A new id has no occurrences yet, so it counts as forgotten until the loop below.
             self.forgotten += self.vocabulary.id_limit() - old_limit;
             prefetch_each(&self.occurrences, ours);
             self.cells.prefetch(ours);
@@ -196,8 +199,8 @@ impl Counts {
         Ok(ours)
     }
 
-    /// What is left of feature `id` less feature `from` of `other`: its occurrences, its document
-    /// frequency and, in `row`, its cells.
+    /// Subtracts a feature's counts in `other`, where its id is `from`, from those at `id`. Returns
+    /// the occurrences and the document frequency that are left, and puts the cells left in `row`.
     fn remainder(
         &self,
         id: u32,
@@ -222,7 +225,7 @@ impl Counts {
             row[at].count = row[at].count.minus(taken.count)?;
         }
         row.retain(|cell| cell.count != Count::ZERO);
-        // Each class that has the feature has it in a document, and each such document has it once.
+        // In any true counts, classes with the feature ≤ documents with it ≤ its occurrences.
         if (row.len().max(usize::from(occurrences > 0)) as u64..=occurrences).contains(&frequency) {
             Ok((occurrences, frequency))
         } else {

@@ -14,7 +14,7 @@ pub const MAX_BINS: usize = 2048;
 
 /// Numbers counted by their leading bits.
 ///
-/// A number's bin is its bits, arranged to sort as numbers do, less the last `shift` of them. The
+/// A number's bin is its bits, arranged to sort as numbers do, with the last `shift` dropped. The
 /// shift is the least that leaves no more than [`MAX_BINS`] occupied. It depends only on the set of
 /// numbers, so histograms merge exactly and in any order.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,6 +25,8 @@ pub struct Histogram {
     pub cells: Vec<((u64, u32), Count)>,
 }
 
+/// The bits of a number, changed to sort as numbers do: all are flipped if it is negative, and
+/// only the sign if not.
 #[inline(always)]
 fn sortable(number: f64) -> u64 {
     let bits = (number + 0.0).to_bits(); // -0.0 is 0.0

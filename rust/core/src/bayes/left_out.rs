@@ -28,7 +28,7 @@ use crate::{Error, Result};
 const TABULATED_COUNTS: usize = 1 << 14;
 
 /// Sample weights are summed as floats here, so a count that has been taken away may leave this
-/// share of itself behind. That counts as zero.
+/// fraction of itself behind. That counts as zero.
 const ROUNDING_TOLERANCE: f64 = 1e-9;
 
 /// The copies of one document that were learned with one class.
@@ -49,16 +49,16 @@ pub struct LeftOut<'a> {
     counts: &'a Counts,
     corpus: &'a Corpus,
     options: &'a BayesOptions,
-    /// Only the first `wanted` are used.
+    /// Padded to a whole vector. Only the first `alpha_count` are used.
     alphas: [f64; 8],
-    wanted: usize,
+    alpha_count: usize,
     /// `ln(n + α)` for each small, whole `n`, as nearly all counts are.
     logs: Vec<Line>,
     in_use: InUse,
     /// By id in the corpus, the id in the counts.
     ids: Vec<u32>,
-    /// For Bernoulli, by class: each count that its cells have, and how many have it.
-    count_frequencies: Vec<Vec<(f64, f64)>>,
+    /// For Bernoulli, by class: each distinct count, and how many features have it.
+    distinct_counts: Vec<Vec<(f64, f64)>>,
 }
 
 /// Smoothing by eight values of `α`, one to each lane of a vector.
@@ -132,20 +132,21 @@ impl<'a> LeftOut<'a> {
         let theirs: Vec<u32> = (0..corpus.vocabulary().id_limit() as u32).collect();
         let mut ids = vec![UNKNOWN; theirs.len()];
         counts.vocabulary.find_all(Members(corpus.vocabulary(), &theirs[1..]), &mut ids[1..]);
-        let mut count_frequencies = Vec::new();
+        let mut distinct_counts = Vec::new();
         if options.variant == Variant::Bernoulli {
             let mut cells = vec![Vec::new(); counts.classes.len()];
             for cell in in_use.ids.iter().flat_map(|&id| counts.cells.row(id)) {
                 cells[cell.class as usize].push(cell.count.to_f64());
             }
-            count_frequencies.extend(cells.into_iter().map(|mut cells| {
+            distinct_counts.extend(cells.into_iter().map(|mut cells| {
                 cells.sort_unstable_by_key(|count| count.to_bits());
                 cells.chunk_by(f64::eq).map(|same| (same[0], same.len() as f64)).collect()
             }));
         }
-        let (wanted, mut padded) = (alphas.len(), [1.0; 8]);
-        padded[..wanted].copy_from_slice(alphas);
+        let (alpha_count, mut padded) = (alphas.len(), [1.0; 8]);
+        padded[..alpha_count].copy_from_slice(alphas);
         let logs = dispatch!(simd_level(), simd => {
+            // A small model has few lookups and small counts, and does not pay for a whole table.
             let mut logs = vec![Line([0.0; 8]); TABULATED_COUNTS.min(counts.tokens as usize / 8)];
             for (n, line) in logs.iter_mut().enumerate() {
                 line.0 = math::ln(f64x8::from_slice(simd, &padded) + n as f64).into();
@@ -157,15 +158,16 @@ impl<'a> LeftOut<'a> {
             corpus,
             options,
             alphas: padded,
-            wanted,
+            alpha_count,
             logs,
             in_use,
             ids,
-            count_frequencies,
+            distinct_counts,
         }
     }
 
-    /// Scores each document in `learned`, where its entries lie together and are left out together.
+    /// Scores each document that `learned` names. A document that was learned with several classes
+    /// has an entry for each. They must be neighbours, and are left out together.
     ///
     /// `out` gets, by document, `α` and class, the log-likelihood up to a part that the classes
     /// share. Returns the number of each document's features that stay known.
@@ -174,14 +176,14 @@ impl<'a> LeftOut<'a> {
     /// If the counts show that a document was not learned, or on an interruption.
     pub fn score(&self, learned: &[Copies], out: &mut [f64], threads: Threads) -> Result<Vec<u32>> {
         let groups: Vec<_> = learned.chunk_by(|a, b| a.row == b.row).collect();
-        let width = self.wanted * self.counts.classes.len();
+        let width = self.alpha_count * self.counts.classes.len();
         assert_eq!(out.len(), groups.len() * width, "a row of output for each document");
         let work = |group: &&[Copies]| 32 * self.corpus.document(group[0].row).len() + 4 * width;
         let task = |rows: Range<usize>, out: &mut [f64], cancel: &mut CancelCheck| {
             Bagged::with(|bagged| {
                 dispatch!(simd_level(), simd => {
                     let alpha = f64x8::from_slice(simd, &self.alphas);
-                    let mut state = Workspace {
+                    let mut workspace = Workspace {
                         smoothing: Alphas { logs: &self.logs, alpha, log_alpha: math::ln(alpha) },
                         classes: Vec::new(),
                         cells: Vec::new(),
@@ -190,7 +192,7 @@ impl<'a> LeftOut<'a> {
                     };
                     let mut known = Vec::with_capacity(rows.len());
                     for (group, out) in groups[rows].iter().zip(out.chunks_exact_mut(width)) {
-                        known.push(self.document(group, &mut state, bagged, out)?);
+                        known.push(self.document(group, &mut workspace, bagged, out)?);
                         cancel.poll(work(group))?;
                     }
                     Ok(known)
@@ -200,21 +202,22 @@ impl<'a> LeftOut<'a> {
         Ok(threads.fill_rows(out, width, || groups.iter().map(work).sum(), task)?.concat())
     }
 
+    /// Scores the one document whose copies are `group`, and returns its number of known features.
     #[inline(always)]
     fn document<S: Simd>(
         &self,
         group: &[Copies],
-        work: &mut Workspace<S>,
+        workspace: &mut Workspace<S>,
         bagged: &mut Bagged,
         out: &mut [f64],
     ) -> Result<u32> {
         let Self { counts, options, in_use, .. } = self;
-        self.take_from_classes(group, work)?;
+        self.take_from_classes(group, workspace)?;
         let copies: u64 = group.iter().map(|learned| learned.copies).sum();
         let SparseVector { ids, counts: repeats, values, scale: learned_scale } =
             self.vector(group[0].row, bagged)?;
         let (mut known, mut sum) = (0, 0.0);
-        work.known_values.clear();
+        workspace.known_values.clear();
         for (at, &id) in ids.iter().enumerate() {
             if at % 64 == 0 {
                 let block = &ids[at..ids.len().min(at + 64)];
@@ -222,49 +225,55 @@ impl<'a> LeftOut<'a> {
                 counts.cells.prefetch(block);
             }
             let value = values[at];
-            let all = self.take_from_cells(id, value * learned_scale, group, work)?;
+            let all = self.take_from_cells(id, value * learned_scale, group, workspace)?;
             if self.stays_known(id, copies, repeats[at])?
                 && let Some(all) = all
             {
-                self.add_weights(value, all, work);
+                self.add_weights(value, all, workspace);
                 (known, sum) = (known + repeats[at], sum + value);
-                work.known_values.push(value);
+                workspace.known_values.push(value);
             }
         }
-        let scale = options.weighting.scale(work.known_values.iter().copied());
+        let scale = options.weighting.scale(workspace.known_values.iter().copied());
 
         let own_total = values.iter().sum::<f64>() * learned_scale;
         let total = |at: usize, class: &Class<S>| {
             class.scale * (in_use.totals[at].to_f64() - class.taken * own_total).max(0.0)
         };
-        let in_all: f64 = work.classes.iter().enumerate().map(|(at, class)| total(at, class)).sum();
-        for at in 0..work.classes.len() {
-            let class = work.classes[at];
+        let in_all: f64 =
+            workspace.classes.iter().enumerate().map(|(at, class)| total(at, class)).sum();
+        for at in 0..workspace.classes.len() {
+            let class = workspace.classes[at];
             let size =
                 ClassSize { in_class: total(at, &class), in_all, documents: class.documents };
-            let per_token = work.smoothing.per_token(options.variant, size, in_use.ids.len());
+            let per_token = workspace.smoothing.per_token(options.variant, size, in_use.ids.len());
             let mut scores = (class.sum + per_token * sum) * scale;
             if options.variant == Variant::Bernoulli {
-                scores += self.constant(at, class, work);
+                scores += self.constant(at, class, workspace);
             }
-            for (lane, &score) in scores.as_slice()[..self.wanted].iter().enumerate() {
-                out[lane * work.classes.len() + at] = score;
+            for (lane, &score) in scores.as_slice()[..self.alpha_count].iter().enumerate() {
+                out[lane * workspace.classes.len() + at] = score;
             }
         }
         Ok(known)
     }
 
-    /// Sets `work.classes` to the classes without the copies in `group`.
+    /// Sets `workspace.classes` to the classes without the copies in `group`.
     #[inline(always)]
-    fn take_from_classes<S: Simd>(&self, group: &[Copies], work: &mut Workspace<S>) -> Result<()> {
-        let (totals, sum) = (&self.counts.classes, f64x8::splat(work.smoothing.alpha.simd, 0.0));
-        work.classes.clear();
-        work.classes.extend(totals.iter().enumerate().map(|(at, totals)| {
+    fn take_from_classes<S: Simd>(
+        &self,
+        group: &[Copies],
+        workspace: &mut Workspace<S>,
+    ) -> Result<()> {
+        let (totals, sum) =
+            (&self.counts.classes, f64x8::splat(workspace.smoothing.alpha.simd, 0.0));
+        workspace.classes.clear();
+        workspace.classes.extend(totals.iter().enumerate().map(|(at, totals)| {
             let scale = self.options.class_scale(at);
             Class { scale, taken: 0.0, documents: scale * totals.weight.to_f64(), sum }
         }));
         for learned in group {
-            let class = &mut work.classes[learned.class as usize];
+            let class = &mut workspace.classes[learned.class as usize];
             let whole = totals[learned.class as usize].weight.to_f64();
             (class.taken, class.documents) =
                 (learned.weight, class.scale * without(whole, learned.weight)?);
@@ -272,13 +281,15 @@ impl<'a> LeftOut<'a> {
         Ok(())
     }
 
+    /// The document at `row` of the corpus, by the ids of the counts.
     #[inline(always)]
     fn vector<'s>(&self, row: usize, bagged: &'s mut Bagged) -> Result<SparseVector<'s>> {
         let mut ours = [UNKNOWN; BLOCK];
         for theirs in self.corpus.document(row).chunks(BLOCK) {
             let ours = &mut ours[..theirs.len()];
             ours.iter_mut().zip(theirs).for_each(|(id, &from)| *id = self.ids[from as usize]);
-            // TF-IDF counts no feature that is pruned.
+            // The counts have every feature of a learned document, except that TF-IDF may omit
+            // those that are pruned.
             if ours.contains(&UNKNOWN) && self.in_use.idf.is_empty() {
                 return Err(Error::NotCounted);
             }
@@ -302,17 +313,18 @@ impl<'a> LeftOut<'a> {
         Ok(left.ok_or(Error::NotCounted)? > 0 && often_enough)
     }
 
-    /// Fills `work.cells` with `n'[f][·]`, for a feature whose value in the document is `learned`.
+    /// Fills `workspace.cells` with `n'[f][·]`, for a feature that has `value` in the document.
     /// Returns their sum, or `None` if all are zero.
     #[inline(always)]
     fn take_from_cells<S: Simd>(
         &self,
         id: u32,
-        learned: f64,
+        value: f64,
         group: &[Copies],
-        work: &mut Workspace<S>,
+        workspace: &mut Workspace<S>,
     ) -> Result<Option<f64>> {
-        let (Workspace { smoothing, classes, cells, .. }, variant) = (work, self.options.variant);
+        let (Workspace { smoothing, classes, cells, .. }, variant) =
+            (workspace, self.options.variant);
         let (mut all, mut found, mut emptied) = (0.0, 0, 0);
         cells.clear();
         for cell in self.counts.cells.row(id) {
@@ -320,7 +332,7 @@ impl<'a> LeftOut<'a> {
             let mut count = class.scale * whole;
             if class.taken > 0.0 {
                 let before = count;
-                let rest = without(whole, class.taken * learned)?;
+                let rest = without(whole, class.taken * value)?;
                 (count, found, emptied) =
                     (class.scale * rest, found + 1, emptied + usize::from(rest == 0.0));
                 if variant == Variant::Bernoulli {
@@ -338,10 +350,11 @@ impl<'a> LeftOut<'a> {
         Ok((emptied < cells.len()).then_some(all))
     }
 
-    /// Adds `value` times the weights of `work.cells`, whose counts sum to `all`.
+    /// Adds `value` times the weights of `workspace.cells`, whose counts sum to `all`.
     #[inline(always)]
-    fn add_weights<S: Simd>(&self, value: f64, all: f64, work: &mut Workspace<S>) {
-        let (Workspace { smoothing, classes, cells, .. }, variant) = (work, self.options.variant);
+    fn add_weights<S: Simd>(&self, value: f64, all: f64, workspace: &mut Workspace<S>) {
+        let (Workspace { smoothing, classes, cells, .. }, variant) =
+            (workspace, self.options.variant);
         for &(class, count) in cells.iter() {
             let class = &mut classes[class];
             let whole = if variant == Variant::Bernoulli { class.documents } else { all };
@@ -351,18 +364,24 @@ impl<'a> LeftOut<'a> {
 
     /// Bernoulli's constant for a class that has lost documents, but none of its counts.
     #[inline(always)]
-    fn constant<S: Simd>(&self, at: usize, class: Class<S>, work: &mut Workspace<S>) -> f64x8<S> {
+    fn constant<S: Simd>(
+        &self,
+        at: usize,
+        class: Class<S>,
+        workspace: &mut Workspace<S>,
+    ) -> f64x8<S> {
         let Class { scale, documents, .. } = class;
-        if let Some(&constant) = work.constants.get(&(at, documents.to_bits())) {
+        if let Some(&constant) = workspace.constants.get(&(at, documents.to_bits())) {
             return constant;
         }
         let unseen = self.alphas.map(|alpha| all_absent(alpha, documents, self.in_use.ids.len()));
-        let mut constant = f64x8::from_slice(work.smoothing.alpha.simd, &unseen);
-        for &(count, cells) in &self.count_frequencies[at] {
+        let mut constant = f64x8::from_slice(workspace.smoothing.alpha.simd, &unseen);
+        for &(count, cells) in &self.distinct_counts[at] {
             constant -=
-                work.smoothing.absence((documents - scale * count).max(0.0), documents) * cells;
+                workspace.smoothing.absence((documents - scale * count).max(0.0), documents)
+                    * cells;
         }
-        work.constants.insert((at, documents.to_bits()), constant);
+        workspace.constants.insert((at, documents.to_bits()), constant);
         constant
     }
 }
@@ -370,6 +389,7 @@ impl<'a> LeftOut<'a> {
 /// `whole − part`. It is an error if `part` cannot have been added to `whole`.
 #[inline(always)]
 fn without(whole: f64, part: f64) -> Result<f64> {
+    // The 1e-18 allows for counts having been rounded down to multiples of 2^-64.
     let (rest, tolerance) = (whole - part, ROUNDING_TOLERANCE * whole + 1e-18);
     if rest < -tolerance {
         Err(Error::NotCounted)

@@ -52,7 +52,7 @@ pub(crate) struct InUse {
     pub by_id: Option<Vec<bool>>,
     /// By class, the sum of their counts.
     pub totals: Vec<Count>,
-    /// By id. Empty but for TF-IDF.
+    /// By id. Empty unless the weighting is TF-IDF.
     pub idf: Vec<f64>,
 }
 
@@ -100,6 +100,7 @@ impl Likelihood {
         };
         let mut this = Self { weights: Arc::new(weights), logs: Logs::new(options.alpha), options };
         let mut absences = vec![ExactSum::default(); classes];
+        // In chunks, to check for an interruption between them.
         for ids in ids.chunks(4096) {
             this.derive_rows(counts, ids, &mut absences);
             cancel.poll(16 * ids.len())?;
@@ -111,6 +112,7 @@ impl Likelihood {
 
     /// Whether [`update`](Self::update) can bring this in line with `options` and changed counts.
     pub fn can_update(&self, options: &BayesOptions) -> bool {
+        // Otherwise one document can change the weights of features that it does not have.
         let is_local = options.variant != Variant::Bernoulli
             && options.pruning.keeps_all()
             && self.weights.idf.is_empty();
@@ -231,6 +233,7 @@ impl ExactSum {
 struct Logs {
     alpha: f64,
     log_alpha: f64,
+    /// Numbers and their logarithms, at the top ten bits of a hash of the number.
     recent: Box<[(f64, f64); 1024]>,
 }
 

@@ -48,6 +48,7 @@ impl Counts {
         let frequencies = self.frequencies.as_ref().expect("document frequencies were counted");
         let documents: f64 = self.classes.iter().map(|class| class.documents as f64).sum();
         let of = |frequency: u64| idf(documents, frequency as f64);
+        // Most features are in few documents, so a small table spares most of the logarithms.
         let rare: [f64; 64] = std::array::from_fn(|frequency| of(frequency as u64));
         let mut values = vec![0.0; frequencies.len()];
         for &id in kept {

@@ -43,7 +43,8 @@ impl RunningCounts {
     /// If a limit would be passed, or on an interruption.
     pub fn add(&mut self, other: &Counts, threads: Threads) -> Result<()> {
         if other.feature_count() > LONG_ADDITION.max(self.counts.feature_count() / 8) {
-            // On a copy, which costs little beside the addition, the work can be given up half way.
+            // An interruption must leave the counts as they were, so add to a copy. As `other`
+            // is over an eighth of their size, copying costs little beside the addition.
             let mut sum = Counts::clone(&self.counts);
             sum.add(other, &mut threads.cancel_check(), |_| {})?;
             *self = sum.into();
@@ -71,8 +72,8 @@ impl RunningCounts {
         Ok(())
     }
 
-    /// Drops the ids of forgotten features once they are most. A window that slides for a year must
-    /// not keep those of all the words it has passed.
+    /// Drops the ids of forgotten features once they outnumber the others. Otherwise a model that
+    /// keeps adding new rows and subtracting old ones would grow without bound.
     fn pack(&mut self) -> Result<()> {
         if self.counts.forgotten > self.counts.feature_count() {
             let mut packed =

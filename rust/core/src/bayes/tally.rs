@@ -15,7 +15,8 @@ use crate::text::{Analyzer, DOCUMENT_LENGTH, Document, Sink, split_evenly};
 use crate::vocabulary::{BLOCK, Features, Members, UNKNOWN, Vocabulary};
 use crate::{Labels, Result};
 
-/// A bag that counting grew past this many ids is freed: most models never need one to predict.
+/// A thread keeps its bag between calls only up to this many ids. A larger one is freed, so that
+/// a fit leaves behind no memory the size of its vocabulary.
 const KEPT_BAG: usize = 1 << 15;
 
 /// What to count.
@@ -25,23 +26,23 @@ pub struct Counting {
     pub weighting: Weighting,
     /// Whether to count document frequencies, which TF-IDF and [`Pruning`] need.
     pub frequencies: bool,
-    /// For [`Weighting::TfIdf`], which takes two passes: what the first one found. The first,
-    /// with `None`, counts the features and no cells.
+    /// [`Weighting::TfIdf`] takes two passes. The first has `None` here, and finds only the
+    /// features and their document frequencies. The second has the IDF made from those.
     pub idf: Option<Idf>,
 }
 
 /// The inverse document frequencies of a whole corpus.
 #[derive(Clone)]
 pub struct Idf {
-    corpus: Arc<Counts>,
-    /// By id in `corpus`. Zero for a pruned feature.
+    first_pass: Arc<Counts>,
+    /// By id in `first_pass`. Zero for a pruned feature.
     values: Arc<[f64]>,
 }
 
 impl Idf {
     /// From counts that have document frequencies.
-    pub fn new(corpus: Arc<Counts>, pruning: Pruning) -> Self {
-        Self { values: corpus.idf(&pruning.kept(&corpus)).into(), corpus }
+    pub fn new(first_pass: Arc<Counts>, pruning: Pruning) -> Self {
+        Self { values: first_pass.idf(&pruning.kept(&first_pass)).into(), first_pass }
     }
 }
 
@@ -63,7 +64,7 @@ impl Counts {
         assert_eq!(documents.len(), labels.classes.len());
         let by_class = labels.by_class()?;
         let order = by_class.items();
-        // A share must also pay for being added to the others, which only large ones do.
+        // The work is halved since each thread's share must also pay for being added to the others.
         let count = threads.for_work(analyzer.work(documents) / 2).min(order.len().max(1));
         let tally = |rows: &[u32], cancel: &mut CancelCheck| {
             Tally::run(Vocabulary::default(), rows, labels, counting, |tally| {
@@ -109,7 +110,7 @@ struct FeatureTotal {
     occurrences: u64,
     /// A batch has fewer than 2^32 documents.
     frequency: u32,
-    /// Whether the current class has it.
+    /// 1 if the current class has it, else 0.
     in_class: u32,
 }
 
@@ -120,7 +121,7 @@ struct Tally<'a> {
     labels: Labels<'a>,
     counting: &'a Counting,
     bagged: &'a mut Bagged,
-    /// The features in the bag, which bounds its 32-bit counts.
+    /// The occurrences in the bag. It is emptied at 2^31, before its 32-bit counts can overflow.
     in_bag: usize,
     vocabulary: Vocabulary,
     classes: Vec<ClassTotals>,
@@ -141,7 +142,7 @@ struct FeatureTotals {
 }
 
 impl FeatureTotals {
-    /// Notes one document, or one run of them, that has each of `ids`. Given a place among those,
+    /// Notes one document, or one run of them, that has each of `ids`. Given an index into `ids`,
     /// `value` says how often the feature came, and what to add to its count.
     #[inline(always)]
     fn add(
@@ -272,7 +273,7 @@ impl Tally<'_> {
         }
         let new: Vec<u32> = (self.idf.len() as u32..self.vocabulary.id_limit() as u32).collect();
         let mut found = vec![UNKNOWN; new.len()];
-        idf.corpus.vocabulary.find_all(Members(&self.vocabulary, &new), &mut found);
+        idf.first_pass.vocabulary.find_all(Members(&self.vocabulary, &new), &mut found);
         self.idf.extend(found.iter().map(|&id| idf.values[id as usize]));
     }
 

@@ -1,6 +1,6 @@
 //! The formulas of the three variants of Naive Bayes.
 //!
-//! Each variant smooths a share, and takes its logarithm:
+//! Each variant smooths a fraction, and takes its logarithm:
 //!
 //! ```text
 //! ln P(f | c) = sign × ln((numerator + α) / (denominator + α × outcomes))
@@ -14,7 +14,7 @@
 //! per_token[c] = ln α − ln(Σ n[·][c] + αV)
 //! ```
 //!
-//! So the weights are as sparse as the counts. And but for Bernoulli, a feature's weights depend on
+//! So the weights are as sparse as the counts. Except for Bernoulli, a feature's weights depend on
 //! its own counts alone: learning one document changes only the weights of its words.
 
 use std::ops::{Add, Mul, Sub};
@@ -56,7 +56,7 @@ impl Variant {
         if self == Self::Complement { elsewhere } else { in_class }
     }
 
-    /// The count that the numerator is a share of, and the number of outcomes that each get `α`.
+    /// The count that the numerator is a fraction of, and the number of outcomes that each get `α`.
     #[inline(always)]
     pub(crate) fn denominator(self, size: ClassSize, features: usize) -> (f64, f64) {
         // With no features no token is known, and any finite value will do.
@@ -69,7 +69,8 @@ impl Variant {
     }
 }
 
-/// Additive smoothing by one `α`, or by a vector of them. Counts are scaled by class already.
+/// Additive smoothing by one `α`, or by a vector of them. The counts that it is given have already
+/// been multiplied by their class's scale.
 pub(crate) trait Smoothing {
     type Real: Copy
         + Add<Output = Self::Real>
@@ -106,7 +107,7 @@ pub(crate) trait Smoothing {
         self.smoothed(documents) - self.smoothed(rest)
     }
 
-    /// What a class scores for a feature that it has never had, but for any `shared` part.
+    /// What a class scores for a feature that it has never had, apart from `shared[f]`.
     #[inline(always)]
     fn per_token(&mut self, variant: Variant, size: ClassSize, features: usize) -> Self::Real {
         let (count, outcomes) = variant.denominator(size, features);

@@ -29,6 +29,7 @@ impl<T: Copy + Default> Buffer<T> {
 
     #[cold]
     fn grow(&mut self, end: usize) {
+        // `Vec` doubles its capacity by itself. The extra eighth only makes these calls rare.
         self.items.resize(end + end / 8, T::default());
     }
 
@@ -99,8 +100,8 @@ impl<T> DerefMut for Buffer<T> {
 
 /// Gives back all the memory past the end of a vector that is going to be kept.
 pub(crate) fn trim<T>(items: &mut Vec<T>) {
-    // Even with no spare capacity, the rest of its last huge page is spare. The allocator releases
-    // that when a block shrinks.
+    // `HugePages` releases the unused end of a block's last huge page only when the block shrinks.
+    // Growing first makes sure that it does shrink, even if the vector was exactly full.
     items.reserve_exact(1);
     items.shrink_to_fit();
 }

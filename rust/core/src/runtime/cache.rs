@@ -1,7 +1,8 @@
 //! Hints to the CPU's cache.
 #![allow(unsafe_code)]
 
-/// An array of up to this many bytes stays in the cache, and is not worth prefetching.
+/// An array of up to this many bytes fits even a small second-level cache, and is not worth
+/// prefetching.
 pub(crate) const CACHED: usize = 256 << 10;
 
 /// Eight floats that fill one cache line.

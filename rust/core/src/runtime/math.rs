@@ -22,6 +22,7 @@ pub(crate) fn ln<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     let exponent = ((bits >> 52) + ROUNDER.to_bits()).bitcast::<f64x8<S>>() - (ROUNDER + 1023.0);
     let m: f64x8<S> = ((bits & MANTISSA) + least).bitcast();
     let s = (m - 1.0) / (m + 1.0);
+    // 2 artanh s = 2s + 2s³/3 + 2s⁵/5 + …, and as |s| < 0.18, ten terms fill a float's digits.
     let mut series = f64x8::splat(x.simd, 2.0 / 19.0);
     for term in (0..9).rev() {
         series = series.mul_add(s * s, 2.0 / f64::from(2 * term + 1));
@@ -29,11 +30,13 @@ pub(crate) fn ln<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     s.mul_add(series, exponent * LN_2)
 }
 
-/// The exponential of numbers that are at most zero. It is zero where it would not be normal.
+/// The exponential of numbers that are at most zero. It is zero below −708, where the result would
+/// soon be too small for a normal float.
 #[inline(always)]
 pub(crate) fn exp<S: Simd>(x: f64x8<S>) -> f64x8<S> {
-    /// The first part has few enough bits for its multiples to be exact.
+    /// Their sum is ln 2. The first has few enough bits for its multiples to be exact.
     const LN_2_PARTS: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
+    /// `1 / n!`, for as many terms as `|r| ≤ ln 2 / 2` needs.
     const FACTORS: [f64; 13] = {
         let (mut factors, mut term) = ([1.0; 13], 1);
         while term < factors.len() {

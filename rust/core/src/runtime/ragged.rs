@@ -17,7 +17,8 @@ impl Extent {
     }
 }
 
-/// The most items in all rows together. Half the range of an index is left for replaced rows.
+/// The most items in all rows together. It is half of what 32 bits can index, since the items that
+/// replaced rows leave behind may be as many again.
 pub(crate) const MAX_ITEMS: usize = (u32::MAX / 2) as usize;
 
 /// This many left-over items are not worth packing, or a small array would be packed all the time.
@@ -149,6 +150,7 @@ impl<T: Copy + bytemuck::Zeroable> Ragged<T> {
         self.items = packed;
     }
 
+    /// Gives back spare memory. Packing copies every item, so it is skipped if it saves little.
     pub fn shrink_to_fit(&mut self) {
         if self.items.len() > self.used + self.used / 8 {
             self.pack();

@@ -12,13 +12,16 @@ use std::time::{Duration, Instant};
 
 use crate::{Error, Result};
 
-/// Work is measured in bytes of plain text, each worth about a nanosecond. This much pays for
+/// Work is an estimate in nanoseconds, and a byte of plain text takes about one. This much pays for
 /// starting a thread.
 const WORK_PER_THREAD: usize = 100_000;
 /// The work between two looks at the clock.
 const WORK_PER_CHECK: usize = 100_000;
 /// Threads take rows in this many pieces each, so that none is left waiting for long.
 const TASKS_PER_THREAD: usize = 32;
+/// The same where each piece allocates its own result, which makes small pieces dearer.
+const ALLOCATING_TASKS_PER_THREAD: usize = 8;
+/// Short enough for Ctrl-C to feel immediate, and long enough for asking to cost nothing.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// How a call may use threads.
@@ -81,7 +84,8 @@ impl<'a> Threads<'a> {
         task: impl Fn(Range<usize>, &mut CancelCheck) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         let count = self.for_work(work).min(rows);
-        let step = rows.div_ceil(if count > 1 { count * TASKS_PER_THREAD / 4 } else { 1 }).max(1);
+        let step =
+            rows.div_ceil(if count > 1 { count * ALLOCATING_TASKS_PER_THREAD } else { 1 }).max(1);
         self.run(count, (0..rows).step_by(step).map(|start| start..rows.min(start + step)), task)
     }
 
@@ -106,6 +110,8 @@ impl<'a> Threads<'a> {
                 .collect::<Result<Vec<_>>>()
         };
         let mut results = thread::scope(|scope| {
+            // Nothing is sent. The channel closes once each helper has dropped its `running`, and
+            // unlike a join, that can be waited for with a timeout.
             let (running, finished) = mpsc::channel::<()>();
             // If the system refuses a thread, the others take its tasks.
             let helpers: Vec<_> = (1..count)
@@ -140,22 +146,22 @@ impl<'a> Threads<'a> {
         Ok(results.into_iter().map(|(_, result)| result).collect())
     }
 
-    /// Adds up one or more `shares` in pairs, keeping their order.
+    /// Adds up one or more `parts` in pairs, keeping their order.
     pub(crate) fn reduce<T: Send>(
         self,
-        mut shares: Vec<T>,
+        mut parts: Vec<T>,
         add: impl Fn(&mut T, T, &mut CancelCheck) -> Result<()> + Sync,
     ) -> Result<T> {
-        while shares.len() > 1 {
-            let pairs = shares.len() / 2;
-            let mut rest = shares.into_iter();
+        while parts.len() > 1 {
+            let pairs = parts.len() / 2;
+            let mut rest = parts.into_iter();
             let tasks = std::iter::from_fn(|| Some((rest.next()?, rest.next())));
-            shares = self.run(pairs, tasks, |(mut left, right), cancel| {
+            parts = self.run(pairs, tasks, |(mut left, right), cancel| {
                 right.map_or(Ok(()), |right| add(&mut left, right, cancel))?;
                 Ok(left)
             })?;
         }
-        Ok(shares.pop().expect("there is at least one share"))
+        Ok(parts.pop().expect("there is at least one part"))
     }
 }
 

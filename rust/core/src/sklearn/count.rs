@@ -3,8 +3,11 @@
 use fearless_simd::dispatch;
 
 use super::matrix::{Matrix, RowBuffer};
-use crate::runtime::{Threads, simd_level};
+use crate::runtime::{CACHED, Threads, simd_level};
 use crate::{Labels, Result};
+
+/// How many rows ahead to prefetch. A class's rows lie apart, where the CPU cannot guess the next.
+const ROWS_AHEAD: usize = 4;
 
 /// The weighted sum of each class's rows, with a row per class.
 ///
@@ -17,28 +20,33 @@ pub fn count(matrix: &impl Matrix, labels: Labels, threads: Threads) -> Result<V
     let [rows, width, entries] = matrix.size();
     assert_eq!(rows, labels.classes.len(), "a class for each row");
     let mut sums = vec![0.0; labels.class_count * width];
-    let count = threads.for_work(entries).min(labels.class_count);
+    let thread_count = threads.for_work(entries).min(labels.class_count);
     // Classes are taken together as far as their sums fit in the cache.
-    let step = ((1 << 15) / width).clamp(1, labels.class_count.div_ceil(count));
+    let step =
+        (CACHED / size_of::<f64>() / width).clamp(1, labels.class_count.div_ceil(thread_count));
     let groups: Vec<u32> = labels.classes.iter().map(|&class| class / step as u32).collect();
     let by_group = Labels { classes: &groups, ..labels }.by_class()?;
-    threads.run(count, (0..).zip(sums.chunks_mut(step * width)), |(group, sums), cancel| {
-        let mut room = RowBuffer::default();
-        dispatch!(simd_level(), _ => {
-            let rows = by_group.row(group);
-            for (at, &row) in rows.iter().enumerate() {
-                rows.get(at + 4).inspect(|&&ahead| matrix.prefetch(ahead as usize));
-                let (columns, values) = matrix.row(row as usize, &mut room)?;
-                let place = labels.classes[row as usize] as usize - group as usize * step;
-                let sums = &mut sums[place * width..][..width];
-                let weight = labels.weight(row as usize);
-                for (&column, value) in columns.iter().zip(values) {
-                    sums[column as usize] += weight * value;
+    threads.run(
+        thread_count,
+        (0..).zip(sums.chunks_mut(step * width)),
+        |(group, sums), cancel| {
+            let mut buffer = RowBuffer::default();
+            dispatch!(simd_level(), _ => {
+                let rows = by_group.row(group);
+                for (at, &row) in rows.iter().enumerate() {
+                    rows.get(at + ROWS_AHEAD).inspect(|&&ahead| matrix.prefetch(ahead as usize));
+                    let (columns, values) = matrix.row(row as usize, &mut buffer)?;
+                    let place = labels.classes[row as usize] as usize - group as usize * step;
+                    let sums = &mut sums[place * width..][..width];
+                    let weight = labels.weight(row as usize);
+                    for (&column, value) in columns.iter().zip(values) {
+                        sums[column as usize] += weight * value;
+                    }
+                    cancel.poll(columns.len() + 8)?;
                 }
-                cancel.poll(columns.len() + 8)?;
-            }
-            Ok(())
-        })
-    })?;
+                Ok(())
+            })
+        },
+    )?;
     Ok(sums)
 }

@@ -14,25 +14,28 @@ use crate::{Labels, Result};
 /// The rows are counted in at most this many parts, so that rounding does not depend on the number
 /// of threads.
 const PARTS: usize = 32;
+/// A part has at least this many rows, and 8 for each class, to outweigh setting up and pooling its
+/// moments.
+const MIN_PART_ROWS: usize = 4096;
 
-/// By class and column. Values that are not finite make the moments so.
+/// By class and column. A value that is not finite gives moments that are not finite.
 ///
 /// # Errors
 /// On an interruption.
 pub fn moments(matrix: Dense<f64>, labels: Labels, threads: Threads) -> Result<Vec<Moments>> {
     let ([rows, width], classes) = (matrix.shape, labels.class_count);
-    let step = rows.div_ceil(PARTS).max(4096).max(8 * classes);
+    let step = rows.div_ceil(PARTS).max(MIN_PART_ROWS).max(8 * classes);
     let count = threads.for_work(matrix.values.len());
     let parts = threads.run(count, (0..rows).step_by(step), |first, cancel| {
         // The three fields lie apart, so that the loop over a row's columns is vectorized.
-        let (mut weights, mut room) = (vec![0.0; classes], Vec::new());
+        let (mut weights, mut buffer) = (vec![0.0; classes], Vec::new());
         let (mut means, mut squares) = (vec![0.0; classes * width], vec![0.0; classes * width]);
         dispatch!(simd_level(), _ => {
             for row in first..rows.min(first + step) {
                 let (class, added) = (labels.classes[row] as usize, labels.weight(row));
                 let (weight, columns) = (weights[class], class * width..(class + 1) * width);
                 let sums = means[columns.clone()].iter_mut().zip(&mut squares[columns]);
-                for ((mean, squares), &value) in sums.zip(matrix.row(row, &mut room)) {
+                for ((mean, squares), &value) in sums.zip(matrix.row(row, &mut buffer)) {
                     let before = Moments { weight, mean: *mean, squares: *squares };
                     Moments { mean: *mean, squares: *squares, .. } = before.plus(Moments::of(value, added));
                 }
@@ -50,7 +53,7 @@ pub fn moments(matrix: Dense<f64>, labels: Labels, threads: Threads) -> Result<V
 pub struct GaussianRows<'a> {
     matrix: Dense<'a, f64>,
     /// For each eight classes and each column: their means, and `−1 / 2 variance`.
-    terms: Vec<[[f64; 8]; 2]>,
+    parameters: Vec<[[f64; 8]; 2]>,
     offsets: &'a [f64],
 }
 
@@ -63,17 +66,17 @@ impl<'a> GaussianRows<'a> {
         offsets: &'a [f64],
     ) -> Self {
         let width = matrix.shape[1];
-        let mut terms = vec![[[0.0; 8]; 2]; offsets.len().div_ceil(8) * width];
+        let mut parameters = vec![[[0.0; 8]; 2]; offsets.len().div_ceil(8) * width];
         for (class, (means, variances)) in
             means.chunks(width).zip(variances.chunks(width)).enumerate()
         {
-            for (term, (&mean, variance)) in
-                terms[class / 8 * width..].iter_mut().zip(means.iter().zip(variances))
+            for (parameter, (&mean, variance)) in
+                parameters[class / 8 * width..].iter_mut().zip(means.iter().zip(variances))
             {
-                (term[0][class % 8], term[1][class % 8]) = (mean, -0.5 / variance);
+                (parameter[0][class % 8], parameter[1][class % 8]) = (mean, -0.5 / variance);
             }
         }
-        Self { matrix, terms, offsets }
+        Self { matrix, parameters, offsets }
     }
 }
 
@@ -83,7 +86,7 @@ impl Scorable for GaussianRows<'_> {
     }
 
     fn work(&self) -> usize {
-        self.matrix.shape[0] * (self.terms.len() + 4 * self.offsets.len())
+        self.matrix.shape[0] * (self.parameters.len() + 4 * self.offsets.len())
     }
 
     fn score(
@@ -93,14 +96,15 @@ impl Scorable for GaussianRows<'_> {
         cancel: &mut CancelCheck,
         mut each: impl FnMut(&mut [f64], Evidence),
     ) -> Result<()> {
-        let (classes, mut room) = (self.offsets.len(), Vec::new());
+        let (classes, mut buffer) = (self.offsets.len(), Vec::new());
         let mut scores = vec![[0.0; 8]; classes.div_ceil(8)];
         dispatch!(simd_level(), simd => {
             for row in rows {
-                let values = self.matrix.row(row, &mut room);
-                for (scores, terms) in scores.iter_mut().zip(self.terms.chunks_exact(values.len())) {
+                let values = self.matrix.row(row, &mut buffer);
+                let by_eight_classes = self.parameters.chunks_exact(values.len());
+                for (scores, parameters) in scores.iter_mut().zip(by_eight_classes) {
                     let mut sum = f64x8::splat(simd, 0.0);
-                    for ([means, factors], &value) in terms.iter().zip(values) {
+                    for ([means, factors], &value) in parameters.iter().zip(values) {
                         let distance = f64x8::from_slice(simd, means) - value;
                         sum += distance * distance * f64x8::from_slice(simd, factors);
                     }
@@ -109,7 +113,7 @@ impl Scorable for GaussianRows<'_> {
                 let scores = &mut scores.as_flattened_mut()[..classes];
                 scores.iter_mut().zip(self.offsets).for_each(|(score, offset)| *score += offset);
                 each(regular(scores)?, Evidence::default());
-                cancel.poll(self.terms.len())?;
+                cancel.poll(self.parameters.len())?;
             }
             Ok(())
         })

@@ -8,6 +8,10 @@ use crate::bayes::{ClassSize, Variant};
 use crate::runtime::{CancelCheck, Threads, math, simd_level};
 use crate::{Error, Result};
 
+/// The table is the transpose of the counts. It is written this many rows at a time, which stay in
+/// the cache while each class fills in its column.
+const TILE_ROWS: usize = 64;
+
 /// Up to eight values, and `padding` after them.
 #[inline(always)]
 fn load<S: Simd>(simd: S, values: &[f64], padding: f64) -> f64x8<S> {
@@ -43,7 +47,8 @@ pub fn log_table(
     let mut table = vec![0.0; counts.len()];
     let task = |range: Range<usize>, table: &mut [f64], cancel: &mut CancelCheck| {
         dispatch!(simd_level(), simd => {
-            for (first, rows) in range.step_by(64).zip(table.chunks_mut(64 * classes)) {
+            let tiles = table.chunks_mut(TILE_ROWS * classes);
+            for (first, rows) in range.step_by(TILE_ROWS).zip(tiles) {
                 for (class, &log) in logs.iter().enumerate() {
                     let counts = &counts[class * features..][..features];
                     for (at, rows) in (first..).step_by(8).zip(rows.chunks_mut(8 * classes)) {
@@ -68,6 +73,7 @@ pub fn log_table(
 /// # Errors
 /// If some `p` is not below 1, or on an interruption.
 pub fn log_odds(logs: &[f64], classes: usize, threads: Threads) -> Result<(Vec<f64>, Vec<f64>)> {
+    // A task has some 32,000 values whatever the number of threads, so that the sums round alike.
     let (mut odds, step) = (vec![0.0; logs.len()], 8 * classes * (4096 / classes + 1));
     let tasks = logs.chunks(step).zip(odds.chunks_mut(step));
     let parts = threads.run(threads.for_work(logs.len()), tasks, |(logs, odds), cancel| {

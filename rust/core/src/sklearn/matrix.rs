@@ -33,11 +33,11 @@ pub trait Matrix: Sync {
     /// Starts loading a row, for a caller that skips some.
     fn prefetch(&self, row: usize);
 
-    /// The columns and values of a row. They may be kept in `room`.
+    /// The columns and values of a row. They may be kept in `buffer`.
     ///
     /// # Errors
     /// If a value is not finite, or is out of range.
-    fn row<'a>(&'a self, row: usize, room: &'a mut RowBuffer) -> Result<(&'a [i32], &'a [f64])>;
+    fn row<'a>(&'a self, row: usize, buffer: &'a mut RowBuffer) -> Result<(&'a [i32], &'a [f64])>;
 }
 
 /// Memory for one row.
@@ -69,6 +69,8 @@ impl<T: Number> Matrix for Sparse<'_, T> {
 
     #[inline(always)]
     fn prefetch(&self, row: usize) {
+        // Sixteen entries are one cache line of columns and two of values. The CPU finds the rest
+        // of a long row by itself.
         let start = self.starts[row] as usize;
         for at in (start..self.starts[row + 1] as usize).step_by(16).take(16) {
             prefetch_at(self.columns, at);
@@ -78,15 +80,15 @@ impl<T: Number> Matrix for Sparse<'_, T> {
     }
 
     #[inline(always)]
-    fn row<'a>(&'a self, row: usize, room: &'a mut RowBuffer) -> Result<(&'a [i32], &'a [f64])> {
+    fn row<'a>(&'a self, row: usize, buffer: &'a mut RowBuffer) -> Result<(&'a [i32], &'a [f64])> {
         let range = self.starts[row] as usize..self.starts[row + 1] as usize;
         let (columns, values) =
             self.columns.get(range.clone()).zip(self.values.get(range)).ok_or(Error::Irregular)?;
-        if room.values.len() < values.len() {
-            room.values.resize(2 * values.len(), 0.0);
+        if buffer.values.len() < values.len() {
+            buffer.values.resize(2 * values.len(), 0.0);
         }
         let least = if self.threshold.is_some() { f64::MIN } else { 0.0 };
-        let (floats, mut regular) = (&mut room.values[..values.len()], true);
+        let (floats, mut regular) = (&mut buffer.values[..values.len()], true);
         for ((float, value), &column) in floats.iter_mut().zip(values).zip(columns) {
             *float = value.to_f64();
             regular &= (*float >= least) & (*float <= f64::MAX) & ((column as usize) < self.width);
@@ -111,14 +113,14 @@ pub struct Dense<'a, T> {
 
 impl<T: Copy> Dense<'_, T> {
     #[inline(always)]
-    pub(super) fn row<'a>(&'a self, row: usize, room: &'a mut Vec<T>) -> &'a [T] {
+    pub(super) fn row<'a>(&'a self, row: usize, buffer: &'a mut Vec<T>) -> &'a [T] {
         let [rows, width] = self.shape;
         if !self.by_column {
             return &self.values[row * width..][..width];
         }
-        room.clear();
-        room.extend((0..width).map(|column| self.values[column * rows + row]));
-        room
+        buffer.clear();
+        buffer.extend((0..width).map(|column| self.values[column * rows + row]));
+        buffer
     }
 }
 
@@ -132,10 +134,10 @@ impl Dense<'_, i64> {
             most.iter_mut().zip(row).for_each(|(most, &value)| *most = value.max(*most));
         };
         let parts = threads.map_rows(self.shape[0], self.values.len(), |rows, cancel| {
-            let (mut most, mut room) = (vec![0; self.shape[1]], Vec::new());
+            let (mut most, mut buffer) = (vec![0; self.shape[1]], Vec::new());
             cancel.poll(rows.len())?;
             dispatch!(simd_level(), _ => {
-                rows.for_each(|row| raise(&mut most, self.row(row, &mut room)))
+                rows.for_each(|row| raise(&mut most, self.row(row, &mut buffer)))
             });
             Ok(most)
         })?;
@@ -163,22 +165,23 @@ impl Matrix for OneHot<'_> {
     fn prefetch(&self, row: usize) {
         let Dense { values, shape: [_, width], by_column } = self.categories;
         if !by_column {
+            // Eight values are one cache line, and a row may start anywhere in one.
             (0..width + 7).step_by(8).take(16).for_each(|at| prefetch_at(values, row * width + at));
         }
     }
 
     #[inline(always)]
-    fn row<'a>(&'a self, row: usize, room: &'a mut RowBuffer) -> Result<(&'a [i32], &'a [f64])> {
-        let categories = self.categories.row(row, &mut room.categories);
-        room.columns.resize(categories.len(), 0);
-        room.values.resize(categories.len(), 1.0);
+    fn row<'a>(&'a self, row: usize, buffer: &'a mut RowBuffer) -> Result<(&'a [i32], &'a [f64])> {
+        let categories = self.categories.row(row, &mut buffer.categories);
+        buffer.columns.resize(categories.len(), 0);
+        buffer.values.resize(categories.len(), 1.0);
         let (mut regular, limits) = (true, self.starts.iter().zip(&self.starts[1..]));
         for ((column, &category), (&start, &end)) in
-            room.columns.iter_mut().zip(categories).zip(limits)
+            buffer.columns.iter_mut().zip(categories).zip(limits)
         {
             regular &= (category as u64) < (end - start) as u64;
             *column = start.wrapping_add(category as i32);
         }
-        if regular { Ok((&room.columns, &room.values)) } else { Err(Error::Irregular) }
+        if regular { Ok((&buffer.columns, &buffer.values)) } else { Err(Error::Irregular) }
     }
 }

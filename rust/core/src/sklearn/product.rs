@@ -36,10 +36,10 @@ impl<M: Matrix> Scorable for Product<'_, M> {
         cancel: &mut CancelCheck,
         mut each: impl FnMut(&mut [f64], Evidence),
     ) -> Result<()> {
-        let (mut room, mut scores) = (RowBuffer::default(), self.offsets.to_vec());
+        let (mut buffer, mut scores) = (RowBuffer::default(), self.offsets.to_vec());
         dispatch!(simd_level(), _ => {
             for row in rows {
-                let (columns, values) = self.matrix.row(row, &mut room)?;
+                let (columns, values) = self.matrix.row(row, &mut buffer)?;
                 match scores.len() {
                     1 => self.sum::<1>(columns, values, &mut scores),
                     2..4 => self.sum::<2>(columns, values, &mut scores),
@@ -82,9 +82,10 @@ impl<M> Product<'_, M> {
     }
 }
 
-/// The scores, if they give probabilities.
+/// The scores, if they give probabilities: some score is above −∞, and none is NaN or +∞.
 #[inline(always)]
 pub(super) fn regular(scores: &mut [f64]) -> Result<&mut [f64]> {
+    // Bit 0 is the first condition, and bit 1 a breach of the second, so the loop has no branch.
     let flags = scores.iter().fold(0, |flags, &score| {
         flags
             | u8::from(score > f64::NEG_INFINITY)

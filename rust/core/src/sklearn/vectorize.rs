@@ -61,14 +61,15 @@ impl Lexicon {
         ids.map(|id| (self.vocabulary.feature(id), self.columns[id as usize]))
     }
 
-    /// Only the features whose column `c` has a place, which is now `places[c]`.
+    /// The same features with column `c` moved to `new_columns[c]`, or dropped if that is
+    /// [`NO_COLUMN`].
     ///
     /// # Errors
     /// Never, as there are no more features than before.
-    pub fn keep(&self, places: &[u32]) -> Result<Self> {
-        let place = |id: u32| places[self.columns[id as usize] as usize];
+    pub fn keep(&self, new_columns: &[u32]) -> Result<Self> {
+        let new_column = |id: u32| new_columns[self.columns[id as usize] as usize];
         let ids: Vec<_> =
-            (1..self.columns.len() as u32).filter(|&id| place(id) != NO_COLUMN).collect();
+            (1..self.columns.len() as u32).filter(|&id| new_column(id) != NO_COLUMN).collect();
         let mut vocabulary = Vocabulary::default();
         for ids in ids.chunks(BLOCK) {
             vocabulary
@@ -76,7 +77,7 @@ impl Lexicon {
         }
         Ok(Self {
             vocabulary,
-            columns: [NO_COLUMN].into_iter().chain(ids.into_iter().map(place)).collect(),
+            columns: [NO_COLUMN].into_iter().chain(ids.into_iter().map(new_column)).collect(),
         })
     }
 
@@ -94,16 +95,19 @@ impl Lexicon {
     }
 }
 
-/// Gives each feature a key: its column times two, plus one if it counts as −1.
-trait Keys: Copy + Sync {
+/// Gives each feature a sort key: its column times two, plus one if it counts as −1.
+trait SortKeys: Copy + Sync {
+    /// Fills `ids` with the numbers that [`push`](Self::push) takes.
     fn look_up(self, features: Features, ids: &mut [u32]);
+    /// Appends the keys of the features that have a column.
     fn push(self, ids: &[u32], keys: &mut Buffer<u32>);
 }
 
+/// A vocabulary, and the column of each id.
 #[derive(Clone, Copy)]
 struct ByColumn<'a>(&'a Vocabulary, &'a [u32]);
 
-impl Keys for ByColumn<'_> {
+impl SortKeys for ByColumn<'_> {
     fn look_up(self, features: Features, ids: &mut [u32]) {
         self.0.find_all(features, ids);
     }
@@ -119,10 +123,11 @@ impl Keys for ByColumn<'_> {
     }
 }
 
+/// The number of buckets, and whether a feature's hash also gives it a sign.
 #[derive(Clone, Copy)]
 struct ByHash(NonZero<u32>, bool);
 
-impl Keys for ByHash {
+impl SortKeys for ByHash {
     fn look_up(self, features: Features, ids: &mut [u32]) {
         bucket(features, self.0, ids);
     }
@@ -137,6 +142,7 @@ impl Keys for ByHash {
 /// Some consecutive rows.
 #[derive(Default)]
 struct Piece {
+    /// By row: where its entries end.
     ends: Vec<usize>,
     /// Columns, which ascend within a row, and their counts.
     entries: Vec<(u32, i32)>,
@@ -148,6 +154,7 @@ impl Piece {
     }
 }
 
+/// Makes a row of each document, by sorting its keys and counting each run of one column.
 struct Filler<K> {
     source: K,
     keys: Buffer<u32>,
@@ -163,7 +170,7 @@ impl<K> Filler<K> {
     }
 }
 
-impl<K: Keys> Sink for Filler<K> {
+impl<K: SortKeys> Sink for Filler<K> {
     fn look_up(&mut self, features: Features, ids: &mut [u32]) -> Result<()> {
         self.source.look_up(features, ids);
         Ok(())
@@ -175,6 +182,8 @@ impl<K: Keys> Sink for Filler<K> {
     }
 
     fn end_document(&mut self) -> Result<()> {
+        // Each key overwrites its column's entry with the count so far, which takes no branch.
+        // The first column moves `at` to 1, so the entry at 0 is unused.
         let room = self.entries.room(self.keys.len() + 1);
         let (mut at, mut last, mut count) = (0, NO_COLUMN, 0_i32);
         for &key in sort(&mut self.keys, &mut self.spare) {
@@ -257,7 +266,7 @@ impl Bags {
     fn of(
         analyzer: &Analyzer,
         documents: &[Document],
-        source: impl Keys,
+        source: impl SortKeys,
         threads: Threads,
     ) -> Result<Self> {
         let pieces =
@@ -290,19 +299,20 @@ impl Bags {
         totals
     }
 
-    /// Moves column `c` to `places[c]`, or drops it. The places ascend.
+    /// Moves column `c` to `new_columns[c]`, or drops it if that is [`NO_COLUMN`]. The columns
+    /// that stay keep their order.
     ///
     /// # Errors
     /// On an interruption.
-    pub fn keep(&mut self, places: &[u32], threads: Threads) -> Result<()> {
+    pub fn keep(&mut self, new_columns: &[u32], threads: Threads) -> Result<()> {
         let count = threads.for_work(self.size().1);
         threads.run(count, self.0.iter_mut(), |Piece { ends, entries }, cancel| {
             let (mut start, mut kept) = (0, 0);
             for end in ends {
                 for at in start..*end {
-                    let place = places[entries[at].0 as usize];
-                    entries[kept] = (place, entries[at].1);
-                    kept += usize::from(place != NO_COLUMN);
+                    let new_column = new_columns[entries[at].0 as usize];
+                    entries[kept] = (new_column, entries[at].1);
+                    kept += usize::from(new_column != NO_COLUMN);
                 }
                 start = std::mem::replace(end, kept);
             }

@@ -16,7 +16,7 @@ pub(crate) struct CategoryEncoder {
     /// For each span, the position in the block of its cell. Missing cells have no span.
     positions: Buffer<u32>,
     /// Whether it has met text outside ASCII, whose bytes cannot simply be copied.
-    decodes: bool,
+    has_met_non_ascii: bool,
 }
 
 impl CategoryEncoder {
@@ -28,8 +28,8 @@ impl CategoryEncoder {
     pub fn encode(&mut self, values: &[Value]) -> Result<(Features<'_>, &[u32])> {
         // Checking the whole block for ASCII afterwards is much faster than checking each cell.
         self.fill(values);
-        if !self.decodes && !self.text.is_ascii() {
-            self.decodes = true;
+        if !self.has_met_non_ascii && !self.text.is_ascii() {
+            self.has_met_non_ascii = true;
             self.fill(values);
         }
         u32::try_from(self.text.len()).or(Err(Error::DocumentTooLong))?;
@@ -38,7 +38,7 @@ impl CategoryEncoder {
 
     #[inline(always)]
     fn fill(&mut self, values: &[Value]) {
-        let Self { text, spans, positions, decodes } = self;
+        let Self { text, spans, positions, has_met_non_ascii } = self;
         text.clear();
         spans.clear();
         positions.clear();
@@ -47,7 +47,9 @@ impl CategoryEncoder {
         for (position, value) in (0..).zip(values) {
             let start = text.len();
             match *value {
-                Value::Text(Document::Utf8(bytes) | Document::Latin1(bytes)) if !*decodes => {
+                Value::Text(Document::Utf8(bytes) | Document::Latin1(bytes))
+                    if !*has_met_non_ascii =>
+                {
                     text.extend(bytes)
                 }
                 Value::Text(document) => encode_text(document, text),

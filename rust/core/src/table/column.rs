@@ -35,17 +35,17 @@ impl<'a> Value<'a> {
         match self {
             Self::Float(number) if number.is_finite() => Some(number),
             Self::Integer(number) => {
-                Some(i64::try_from(number).map_or_else(|_| wide(number), |n| n as f64))
+                Some(i64::try_from(number).map_or_else(|_| wide_to_f64(number), |n| n as f64))
             }
             _ => None,
         }
     }
 }
 
-/// InUse out of line, since it is a library call that the compiler would otherwise always make.
+/// Kept out of line, since it is a library call that the compiler would otherwise always make.
 #[cold]
 #[inline(never)]
-fn wide(number: i128) -> f64 {
+fn wide_to_f64(number: i128) -> f64 {
     number as f64
 }
 
