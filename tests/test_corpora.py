@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import train_test_split
 from support import assert_close, calibration_error, file_bytes, sklearn_pipeline
 
 from nbfast import TableClassifier, TextClassifier, tune
@@ -71,11 +72,19 @@ def test_accuracy_on_adult():
     assert TableClassifier().fit(X[:32561], y[:32561]).score(X[32561:], y[32561:]) >= 0.835
 
 
-def test_adult_is_calibrated():
-    X = pd.read_csv(data_file("adult.csv.gz"), na_values=["?"])
-    y = X.pop("income")
-    model = TableClassifier().fit(X[:32561], y[:32561]).calibrate(X[:32561], y[:32561])
-    assert calibration_error(model, X[32561:], y[32561:]) < 0.03
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [("adult", "income"), ("credit_default", "default"), ("online_shoppers", "Revenue")],
+)
+def test_tables_are_calibrated(name, label):
+    X = pd.read_csv(data_file(f"{name}.csv.gz"), na_values=["?"])
+    y = X.pop(label)
+    X, asked, y, truth = train_test_split(X, y, stratify=y, random_state=0)
+    model = TableClassifier().fit(X, y).calibrate(X, y)
+    rate = (truth == model.classes_[1]).mean()
+    assert model.predict_proba(asked)[:, 1].mean() == pytest.approx(rate, abs=0.015)
+    assert calibration_error(model, asked, truth) < 0.03
+    assert model.score(asked, truth) > max(rate, 1 - rate)
 
 
 def test_tune_is_accurate_and_calibrated():
@@ -86,7 +95,7 @@ def test_tune_is_accurate_and_calibrated():
         results.append((model.score(*test), calibration_error(model, *test)))
         assert results[-1][0] > TextClassifier().fit(*train).score(*test) - 0.01, name
     accuracy, error = np.mean(results, axis=0)
-    assert accuracy > 0.855
+    assert accuracy > 0.859
     assert error < 0.02
 
 

@@ -76,7 +76,13 @@ def test_the_nightly_update_is_safe_to_rerun():
 
 @pytest.mark.parametrize(
     "documented",
-    [nbfast.TextClassifier, nbfast.TextClassifier.tokenize, nbfast.TableClassifier, nbfast.tune],
+    [
+        nbfast.TextClassifier,
+        nbfast.TextClassifier.tokenize,
+        nbfast.TableClassifier,
+        nbfast.tune,
+        nbfast.evaluate,
+    ],
 )
 def test_docstring(documented):
     assert ">>>" in documented.__doc__

@@ -58,12 +58,12 @@ def test_features_account_for_all_but_the_odds_of_an_empty_text(backend, options
     asked = echoing(5, seed=1)[0]
     plain = [check_adds_up(model, text, "") for text in asked]
     assert_close(*np.transpose(plain))
-    if "costs" not in options:  # calibration scales the baseline and each feature alike
-        before = model.explain(asked[0])
+    if "costs" not in options:  # calibration scales each feature alike
+        labels = [label == "c0" for label in labels]  # so that the rival stays the same
+        before = model.fit(texts, labels).explain(asked[0])
         after = model.calibrate(texts, labels).explain(asked[0])
         check_adds_up(model, asked[0], "")
         ratio = after.contributions[0][1] / before.contributions[0][1]
-        assert_close(after.baseline, ratio * before.baseline)
         assert abs(ratio - 1) > 0.01
         assert_close(
             [odds for _, odds in after.contributions],
@@ -81,9 +81,10 @@ def test_a_table_row_is_explained_by_its_cells_and_words(backend):
     features = {feature for feature, _ in model.explain(row).contributions}
     assert features == {"size: 1.5", "count: 2", "urgent: 1", f"message: {word}"}
     before, after = model.explain(row), model.calibrate(columns, labels).explain(row)
-    assert_close(
-        after.baseline / before.baseline, after.contributions[0][1] / before.contributions[0][1]
-    )
+    check_adds_up(model, row, dict.fromkeys(row))
+    pairs = zip(after.contributions, before.contributions, strict=True)
+    ratios = [ours[1] / theirs[1] for ours, theirs in pairs]
+    assert_close(ratios, [ratios[0]] * 4)
 
 
 def test_one_class_has_no_runner_up(backend):
@@ -178,3 +179,38 @@ def test_reliability_shows_the_calibration_error(ax):
     assert f"{calibration_error(model, *test):.3f}" in ax.get_legend().get_texts()[0].get_text()
     confidence, accuracy = ax.lines[1].get_data()
     assert confidence[-1] > accuracy[-1]
+
+
+def test_reliability_of_one_class_shows_a_bias_for_it(ax):
+    model, (texts, labels) = (
+        TextClassifier(priors={"c0": 0.999, "c1": 0.001}).fit(*echoing(500, 2)),
+        echoing(500, 2, seed=1),
+    )
+    nbfast.plot.reliability(model, texts, labels, "c0", ax=ax)
+    mean, rate = model.predict_proba(texts)[:, 0].mean(), labels.count("c0") / 500
+    assert f"mean {mean:.3f}, rate {rate:.3f}" in ax.get_legend().get_texts()[0].get_text()
+
+
+def test_coverage_ends_at_the_accuracy(ax):
+    report = nbfast.tune(*echoing(1500)).report_
+    answered, precision = nbfast.plot.coverage(report, ax=ax).lines[0].get_data()
+    assert (answered[0], precision[0]) == pytest.approx((1, report.accuracy), abs=0.01)
+    assert precision[answered < 0.3][0] > report.accuracy
+
+
+def test_a_partial_confusion_matrix_has_the_worst_classes_and_says_so(ax):
+    labels = [f"${n:02}$" for n in range(60)]
+    model = TextClassifier().fit([f"w{n}" for n in range(60)], labels)
+    asked = [*(f"w{n}" for n in range(60)), "w57", "w57", "w3"]
+    report = nbfast.evaluate(model, asked, [*labels, "$59$", "$59$", "$58$"])
+    names = [name.get_text() for name in nbfast.plot.confusion(report, ax=ax).get_yticklabels()]
+    assert names[:4] == ["$59$", "$57$", "$58$", "$03$"]
+    assert "40 of 60 classes" in ax.get_title()
+
+
+def test_top_features_of_many_classes_fit_a_page():
+    texts, labels = echoing(2000, classes=77)
+    ax = nbfast.plot.top_features(TextClassifier().fit(texts, labels))
+    assert len(ax.get_yticklabels()) == 77
+    assert (ax.figure.get_size_inches() < (8.3, 11.7)).all()
+    pyplot.close(ax.figure)

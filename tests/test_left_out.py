@@ -100,3 +100,24 @@ def test_a_density_is_much_nearer_to_a_refit_than_with_the_row_in_it(backend):
     ]
     gap = np.abs(left_out(model, {"x": values}, labels)[:30] - refits).mean()
     assert gap < np.abs(model.predict_log_proba({"x": values[:30]}) - refits).mean() / 10
+
+
+@pytest.mark.parametrize("options", [{}, {"priors": "uniform"}, {"variant": "complement"}])
+def test_each_row_gets_the_probabilities_of_a_model_that_forgot_it(backend, options):
+    texts, labels = corpus(40, words=12, vocabulary=8)
+    found = TextClassifier(**options).fit(texts, labels).predict_proba_left_out(iter(texts), labels)
+    for row in range(5):
+        rest = TextClassifier(**options).fit(texts, labels).forget([texts[row]], [labels[row]])
+        assert_close(found[row], rest.predict_proba([texts[row]])[0])
+
+
+def test_wrong_labels_get_the_lowest_left_out_probabilities():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=500)
+    X = {"kg": rng.normal(6 * y), "note": [f"kind{n} row{row}" for row, n in enumerate(y)]}
+    y[:5] = 1 - y[:5]
+    model = TableClassifier().fit(X, y).calibrate(X, y)
+    own = model.predict_proba_left_out(X, y)[np.arange(500), y]
+    assert sorted(np.argsort(own)[:5]) == [0, 1, 2, 3, 4]
+    with pytest.raises(ValueError, match="call predict_proba"):
+        model.predict_proba_left_out({"kg": [1], "note": ["unseen"]}, [0])

@@ -105,6 +105,19 @@ def test_a_tuned_version_1_file_opens_whole():
     )
 
 
+def test_version_1_offsets_and_new_priors_give_the_answers_that_they_gave(backend):
+    model, asked = nbfast.load(DATA / "offsets-v1.nb"), ["w1 x1 y1 w4", "w2 w2 x9", ""]
+    assert_close(
+        model.predict_proba(asked)[:, 0],
+        [0.07682396573728908, 0.06463228635463834, 0.28666669783144455],
+    )
+    model.set_params(priors="uniform")
+    assert_close(
+        model.predict_proba(asked)[:, 0],
+        [0.17155101528762978, 0.14671559365555292, 0.5000000381008193],
+    )
+
+
 def test_the_file_is_a_plain_npz_and_pickle_wraps_it(model):
     data = file_bytes(model)
     assert data in pickle.dumps(model)

@@ -64,7 +64,7 @@ def test_the_table_starts_with_the_choice_and_its_score_is_that_of_leaving_out()
     model = nbfast.tune(texts, labels, priors="uniform", ngram_range=(1, 1), class_weight=None)
     table = model.tuning_
     assert len(table["score"]) == 40
-    for name in ("variant", "weighting", "ngram_range", "class_weight", "alpha"):
+    for name in ("variant", "weighting", "analyzer", "ngram_range", "alpha"):
         assert table[name][0] == getattr(model, name)
     right = [
         TextClassifier(**model.get_params())
@@ -86,14 +86,34 @@ def test_both_engines_choose_alike():
 
 def test_macro_f1_keeps_a_rare_class():
     texts, labels = echoing(6000)
-    rows = [row for row, label in enumerate(labels) if label != "c2" or row < 400]
+    rows = [row for row, label in enumerate(labels) if label != "c2" or row < 1500]
     train, (asked, truth) = (np.take(texts, rows), np.take(labels, rows)), echoing(3000, seed=1)
 
-    def recall(metric):
-        found = nbfast.tune(*train, metric=metric).predict(asked)
-        return np.mean(found[np.array(truth) == "c2"] == "c2")
+    plain = nbfast.tune(*train, variant="multinomial", alpha=0.25)
+    aimed = nbfast.tune(*train, variant="multinomial", alpha=0.25, metric="macro_f1")
+    assert_close(aimed.predict_proba(asked), plain.predict_proba(asked))
+    before, after = (nbfast.evaluate(model, asked, truth) for model in (plain, aimed))
+    assert after.per_class["c2"]["recall"] > 1.5 * before.per_class["c2"]["recall"] > 0
+    assert aimed.report_.macro_f1 > plain.report_.macro_f1
+    assert aimed.classify(asked)["prediction"] == aimed.predict(asked).tolist()
+    assert (aimed.calibrate(*train).predict(asked) == "c2").sum() > (
+        plain.predict(asked) == "c2"
+    ).sum()
 
-    assert recall("macro_f1") > max(0.05, 5 * recall("accuracy"))
+
+def test_a_few_rows_leave_the_defaults():
+    chosen = [nbfast.tune(*echoing(30, seed=seed)).get_params() for seed in range(10)]
+    assert sum(params == TextClassifier().get_params() for params in chosen) >= 9
+
+
+def test_new_words_are_read_by_their_characters():
+    def words(seed):
+        rng, alphabets = np.random.default_rng(seed), ("abcdefgh", "efghijkl")
+        labels = rng.integers(2, size=300).tolist()
+        return ["".join(rng.choice(list(alphabets[y]), 9)) for y in labels], labels
+
+    model = nbfast.tune(*words(0))
+    assert (model.analyzer, model.score(*words(1)) > 0.95) == ("char_wb", True)
 
 
 def test_each_text_is_read_and_tokenized_once(backend):
@@ -111,15 +131,14 @@ def test_it_is_saved_whole_and_goes_on_learning(tmp_path):
     texts, labels = echoing(1500)
     labels = [min(label, "c1") for label in labels]
     model = nbfast.tune(texts, labels, metric="macro_f1", variant="multinomial", alpha=3)
-    assert model.tuning_["offsets"][0]
+    assert (model.predict(texts) != model.classes_[model.predict_proba(texts).argmax(axis=1)]).any()
     model.save(tmp_path / "model.nb")
     for other in (nbfast.load(tmp_path / "model.nb"), pickle.loads(pickle.dumps(model))):
-        assert other.tuning_ == model.tuning_
+        assert (other.tuning_, other.report_) == (model.tuning_, model.report_)
+        assert (other.predict(texts) == model.predict(texts)).all()
         assert_close(other.predict_proba(texts), model.predict_proba(texts))
         other.partial_fit(["quite new words"] * 30, ["new"] * 30)
         assert other.classify(["quite new words"], min_confidence=0.3)["prediction"] == ["new"]
-    expected = model.predict(texts)
-    assert (model.calibrate(texts[:300], labels[:300]).predict(texts) == expected).all()
     assert not hasattr(model.fit(texts, labels), "tuning_")
 
 

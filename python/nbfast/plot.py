@@ -1,6 +1,6 @@
 """Pictures of a model. Each function takes ``ax=`` and returns the Matplotlib axes."""
 
-from collections import Counter
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -234,7 +234,7 @@ def confusion(report: Report, *, ax: Axes | None = None) -> Axes:
 def _worst_classes(report: Report) -> list[Any]:
     """By the rows that they get wrong, which is recall where classes are of one size."""
     rivals: dict[Any, Any] = {}
-    missed: dict[Any, float] = Counter()
+    missed: dict[Any, float] = defaultdict(float)
     for true, predicted, rows in report.confusions:
         rivals.setdefault(true, predicted)
         missed[true] += rows

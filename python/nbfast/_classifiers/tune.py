@@ -54,8 +54,8 @@ def tune(
     """Return a fitted, calibrated `TextClassifier` with the options that suit these rows best.
 
     It chooses ``variant``, ``weighting`` ("count" or "binary"), ``ngram_range``, ``alpha`` and,
-    where texts are short or new, ``analyzer``, by scoring rows with their own counts left out. It keeps
-    the defaults unless the evidence is clear. The model's ``tuning_`` lists what was tried.
+    for short texts, ``analyzer``, by scoring rows with their own counts left out. It keeps the
+    defaults unless the evidence is clear. The model's ``tuning_`` lists what was tried.
 
     Parameters
     ----------

@@ -124,7 +124,7 @@ class _Problem:
         self._totals = np.bincount(np.maximum(classes, 0), self._known_weights, len(lags))
         # Noise would blur the rates of common classes, so it is only for models of rare ones.
         has_noise = 2 * self._totals @ is_common < self._weights.sum()
-        # The accuracy of n rows is only known to about 1 / (2 sqrt(n)), so few rows err low by that.
+        # The accuracy of n rows is known to about 1 / (2 sqrt(n)), so few rows err low by that.
         self._caution = max(0, 1 / np.sqrt(self._weights.sum() + 16) - 1 / np.sqrt(_MANY_ROWS)) / 2
         self._most = MOST * [1, 1, 1, has_noise]
 
@@ -134,7 +134,8 @@ class _Problem:
 
     def _room(self, point: _Point, step: Floats) -> Floats:
         """How far each shared number is from the limit that it is moving toward."""
-        return np.where(step > 0, self._most - point.shared, point.shared - LEAST)
+        room: Floats = np.where(step > 0, self._most - point.shared, point.shared - LEAST)
+        return room
 
     def reach(self, point: _Point, step: _Point) -> float:
         """The share of a step that stays within the limits."""
@@ -196,7 +197,7 @@ class _Problem:
         )
         vector = weighted @ residuals - coupling @ (pulls / curvatures)
         vector -= _PRIOR_PRECISION * (point.shared - _PRIOR_MEAN)
-        # One that is pressed against a limit takes no part, or the others would count on its moving.
+        # One that is pressed against a limit takes no part, or the others would count on its move.
         step, is_free = np.zeros(len(vector)), self._most > LEAST
         while is_free.any():
             step[is_free] = np.linalg.solve(matrix[np.ix_(is_free, is_free)], vector[is_free])

@@ -1,6 +1,6 @@
 //! The crate's one error type.
 
-/// Why a call gave up. Whatever it was working on is as it was before the call.
+/// Why a call gave up. Counts that it was to change are as they were before the call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// [`Threads::interrupted`](crate::runtime::Threads::interrupted) returned true.

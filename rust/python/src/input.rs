@@ -166,6 +166,8 @@ pub struct OwnedLabels {
     weights: Option<Vec<f64>>,
 }
 
+type Floats<'py> = Bound<'py, PyArray1<f64>>;
+
 /// From a code for each row, the class of each code, the number of classes, and any weights.
 impl<'py> FromPyObject<'_, 'py> for OwnedLabels {
     type Error = PyErr;
@@ -175,7 +177,7 @@ impl<'py> FromPyObject<'_, 'py> for OwnedLabels {
             Bound<PyArray1<u32>>,
             Vec<u32>,
             _,
-            Option<Bound<PyArray1<f64>>>,
+            Option<Floats>,
         ) = labels.extract()?;
         let mut classes = codes.to_vec()?;
         // A code with no place becomes a class that the core refuses.

@@ -11,7 +11,7 @@ use super::counts::ClassCount;
 use crate::bayes::{ClassTotals, Count, Counts, Pruning};
 use crate::features::{Bag, Bagged, Corpus, SparseVector, Weighting};
 use crate::runtime::{Buffer, CancelCheck, Ragged, Scratch, Threads, prefetch_each};
-use crate::text::{Analyzer, DOCUMENT_LENGTH, Document, Sink, split_evenly};
+use crate::text::{Analyzer, DOCUMENT_OVERHEAD, Document, Sink, split_evenly};
 use crate::vocabulary::{BLOCK, Features, Members, UNKNOWN, Vocabulary};
 use crate::{Labels, Result};
 
@@ -95,7 +95,7 @@ impl Counts {
                 let ids = corpus.document(row as usize);
                 ids.chunks(BLOCK).try_for_each(|block| tally.add(block))?;
                 tally.end_document()?;
-                cancel.poll(8 * ids.len() + DOCUMENT_LENGTH)
+                cancel.poll(8 * ids.len() + DOCUMENT_OVERHEAD)
             })
         })
     }

@@ -21,7 +21,7 @@ impl Bag {
     #[inline]
     pub fn add(&mut self, ids: &[u32], id_limit: usize) {
         if self.counts.len() < id_limit {
-            self.counts.resize(id_limit + id_limit / 8, 0);
+            self.counts.resize(id_limit + id_limit / 8, 0); // with room for a vocabulary to grow
         }
         let counts = &mut self.counts[..];
         // Never being at zero keeps the unknown id off the list.

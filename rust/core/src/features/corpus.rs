@@ -64,6 +64,7 @@ impl Corpus {
     /// If a limit is passed, or on an interruption.
     pub fn of(analyzer: &Analyzer, documents: &[Document], threads: Threads) -> Result<Self> {
         let rows: Vec<u32> = (0..documents.len() as u32).collect();
+        // A share must also pay for being appended to the others, which only large ones do.
         let count = threads.for_work(analyzer.work(documents) / 2).min(rows.len().max(1));
         let shares =
             threads.run(count, split_evenly(&rows, documents, count), |rows, cancel| {
@@ -105,7 +106,8 @@ impl Corpus {
             .append(Arc::unwrap_or_clone(other.ids), &mut threads.cancel_check())
     }
 
-    /// Of a corpus of word 1-grams and 2-grams, just the former: `n` of each `2n − 1` features.
+    /// Of a corpus of word 1-grams and 2-grams, just the former. A document of `n` words lists its
+    /// `n` 1-grams first, and then `n − 1` 2-grams.
     pub fn unigrams(&self) -> Self {
         Self { unigrams_only: true, ..self.clone() }
     }

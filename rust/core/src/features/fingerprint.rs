@@ -34,15 +34,15 @@ fn mix(hash: u64) -> u64 {
     product ^ product >> 32
 }
 
-/// Sums the hashes of each document's features.
-struct Sums<'a> {
+/// HashSums the hashes of each document's features.
+struct HashSums<'a> {
     /// Of the features last looked up. Here a feature's id is its place among them.
     hashes: Vec<u64>,
     /// Those of the current document and of the ones to come.
     fingerprints: &'a mut [u64],
 }
 
-impl Sink for Sums<'_> {
+impl Sink for HashSums<'_> {
     fn look_up(&mut self, features: Features, ids: &mut [u32]) -> Result<()> {
         self.hashes.clear();
         self.hashes.extend((0..ids.len()).map(|index| hash_feature(features, index)));
@@ -73,7 +73,8 @@ pub fn fingerprint_texts(
 ) -> Result<Vec<u64>> {
     let mut all = vec![0; documents.len()];
     let task = |rows: Range<usize>, fingerprints: &mut [u64], cancel: &mut CancelCheck| {
-        let (documents, mut sums) = (&documents[rows], Sums { hashes: Vec::new(), fingerprints });
+        let (documents, mut sums) =
+            (&documents[rows], HashSums { hashes: Vec::new(), fingerprints });
         analyzer.feed(documents.len(), |at| documents[at], cancel, &mut sums)
     };
     threads.fill_rows(&mut all, 1, || analyzer.work(documents), task)?;

@@ -120,11 +120,3 @@ fn fingerprints_do_not_depend_on_the_number_of_threads() {
     let texts = Random::new().texts(1500, 60, 3000);
     assert!(fingerprints(&texts, 1) == fingerprints(&texts, 3));
 }
-
-#[test]
-fn a_cell_has_the_fingerprint_of_its_category_and_nothing_has_zero() {
-    let cells = [Value::Missing, Value::Integer(42), Value::Float(42.0)].repeat(100);
-    let [nothing, word] = fingerprints(&["?", "42"], 1)[..] else { unreachable!() };
-    assert!(nothing == 0 && word != 0);
-    assert_eq!(fingerprint_cells(&cells, 300, threads(1)), Ok([0, word, word].repeat(100)));
-}

@@ -99,3 +99,67 @@ impl Calibration {
 fn rough_log2(x: f64) -> f64 {
     x.to_bits().cast_signed() as f64 / (1_u64 << 52) as f64 - 1023.0
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::Threads;
+    use crate::scoring::{Decision, Input, Output, Scorer};
+    use crate::testing::{Random, at_each_level};
+
+    fn between(random: &mut Random, least: f64, most: f64) -> f64 {
+        least + (most - least) * random.below(10_000) as f64 / 10_000.0
+    }
+
+    #[test]
+    fn predictions_are_the_likeliest_classes_and_probabilities_sum_to_one() {
+        at_each_level(|| {
+            let mut random = Random::new();
+            for classes in [2, 3, 20].into_iter().cycle().take(30) {
+                let mut each = |least, most, count| -> Vec<f64> {
+                    (0..count).map(|_| between(&mut random, least, most)).collect()
+                };
+                let calibration = Calibration {
+                    scale: each(0.1, 5.0, classes),
+                    known_power: each(-1.0, 2.0, 1)[0],
+                    margin_power: each(-0.6, 0.8, 1)[0],
+                    knee: 0.3,
+                    shift: each(-1.0, 1.0, classes),
+                    blank_factor: 0.0,
+                    blank_shift: each(-1.0, 1.0, classes),
+                    noise: if classes == 3 { 0.1 } else { 0.0 },
+                };
+                let known: Vec<_> = each(0.0, 9.0, 300).into_iter().map(f64::floor).collect();
+                let (scores, scorer) =
+                    (each(-30.0, 0.0, 300 * classes), Scorer::new(vec![], vec![0.0; classes]));
+                let (rows, threads) =
+                    (scorer.on(Input::Scored(&scores, &known)), Threads::default());
+                let decision = Decision::new(Some(calibration), Vec::new());
+                let (mut predicted, mut shares) = (vec![0; 300], scores.clone());
+                decision.predict(&rows, &mut predicted, threads).unwrap();
+                decision.score(&rows, Output::Probability, &mut shares, threads).unwrap();
+                let found = decision.classify(&rows, 1, &[1], threads).unwrap();
+                assert_eq!((&found.predictions, &found.top_classes), (&predicted, &predicted));
+                for (row, shares) in shares.chunks(classes).enumerate() {
+                    assert_eq!(predicted[row] as usize, best(shares));
+                    assert_eq!(
+                        (found.confidences[row], found.wanted[row]),
+                        (shares[best(shares)], shares[1])
+                    );
+                    assert!((shares.iter().sum::<f64>() - 1.0).abs() < 1e-12);
+                }
+            }
+        });
+    }
+
+    #[test]
+    fn offsets_change_the_prediction_and_no_probability() {
+        let scorer = Scorer::new(vec![], vec![0.0; 2]);
+        let (scores, decision) = ([3_f64.ln(), 0.0], Decision::new(None, vec![0.0, 2.0]));
+        let found = decision
+            .classify(&scorer.on(Input::Scored(&scores, &[1.0])), 1, &[], Threads::default())
+            .unwrap();
+        assert_eq!((found.predictions[0], found.top_classes[0]), (1, 0));
+        assert!((found.confidences[0] - 0.25).abs() < 1e-12);
+    }
+}

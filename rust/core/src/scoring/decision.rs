@@ -145,7 +145,7 @@ impl Decision {
                 return row.copy_from_slice(joint);
             }
             let top = joint[best(joint)];
-            let total = odds(joint, top, row);
+            let total = exponentials(joint, top, row);
             if output == Output::LogProbability && self.floors.is_empty() {
                 // From the scores, as a probability may be too small for a float.
                 let log_total = total.ln();
@@ -154,7 +154,7 @@ impl Decision {
                     .zip(joint)
                     .for_each(|(out, score)| *out = *score - top - log_total);
             }
-            row.iter_mut().for_each(|odds| *odds /= total);
+            row.iter_mut().for_each(|exponentials| *exponentials /= total);
             if !self.floors.is_empty() {
                 (0..).zip(&mut *row).for_each(|(class, out)| *out = self.probability(class, *out));
             }
@@ -182,14 +182,15 @@ impl Decision {
         let needs = Needs { shared: false, evidence: true };
         let parts = threads.map_rows(rows.shape().0, rows.work(), |range, cancel| {
             let (mut part, mut copy) = (Classified::default(), Vec::new());
-            let mut all_odds = vec![0.0; rows.shape().1];
+            let mut all_exponentials = vec![0.0; rows.shape().1];
             rows.score(range, needs, cancel, |scores, evidence| {
                 self.calibration
                     .iter()
                     .for_each(|calibration| calibration.apply(scores, evidence.known));
                 let mut predicted = best(scores);
-                let total = odds(scores, scores[predicted], &mut all_odds);
-                let probability = |class: usize| self.probability(class, all_odds[class] / total);
+                let total = exponentials(scores, scores[predicted], &mut all_exponentials);
+                let probability =
+                    |class: usize| self.probability(class, all_exponentials[class] / total);
                 if !self.offsets.is_empty() {
                     scores.clone_into(&mut copy);
                     predicted = self.choose(&mut copy);
@@ -292,7 +293,7 @@ fn fill<T: Send>(
 
 /// Fills `out` with each `exp(score − top)`, and returns their sum.
 #[inline]
-fn odds(scores: &[f64], top: f64, out: &mut [f64]) -> f64 {
+fn exponentials(scores: &[f64], top: f64, out: &mut [f64]) -> f64 {
     let ((vectors, rest), (out_vectors, out_rest)) = (scores.as_chunks::<8>(), out.as_chunks_mut());
     let mut total = 0.0;
     if !vectors.is_empty() {
@@ -316,6 +317,7 @@ fn odds(scores: &[f64], top: f64, out: &mut [f64]) -> f64 {
 /// The first class with the highest score.
 #[inline(always)]
 pub(super) fn best(scores: &[f64]) -> usize {
+    // Below two vectors, choosing an instruction set costs more than the loop.
     if scores.len() < 16 {
         let (mut best, mut top) = (0, scores[0]);
         for (class, &score) in scores.iter().enumerate().skip(1) {

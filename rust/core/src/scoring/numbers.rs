@@ -5,7 +5,6 @@ use fearless_simd::{dispatch, f64x8, prelude::*};
 use super::weights::{Entry, WeightTable};
 use crate::runtime::simd_level;
 use crate::table::Value;
-use crate::vocabulary::UNKNOWN;
 
 /// The most that a squared distance counts for, so that any number of columns sum to a float.
 const MAX_SQUARE: f64 = 1e250;
@@ -31,7 +30,7 @@ impl Gaussians {
             for (score, [mean, scale, peak]) in row.iter_mut().zip(&self.classes) {
                 *score += peak - 0.5 * ((number - mean) * scale).powi(2).min(MAX_SQUARE);
             }
-            *id = !UNKNOWN;
+            *id = 1; // any id but UNKNOWN says that the cell is known
         }
     }
 }

@@ -119,12 +119,13 @@ impl TextTerm {
                 bias,
                 buffers,
                 shared: if needs.shared { &weights.shared[..] } else { &[] },
-                known: 0.0,
+                total: 0.0,
                 shared_sum: 0.0,
                 seen: needs.evidence.then_some([0; 2]),
                 each,
             };
             // The analyzer polls by the length of the text, and knows nothing of the classes' work.
+            // A million scores take about a millisecond.
             for documents in documents.chunks((1 << 20) / bias.len() + 1) {
                 self.analyzer.feed_using(
                     documents.len(),
@@ -178,7 +179,7 @@ struct Sums<'a, F> {
     /// Empty if it is not wanted.
     shared: &'a [f64],
     /// `Σ x[f]`, which `per_token` is multiplied by.
-    known: f64,
+    total: f64,
     /// `Σ x[f] shared[f]`.
     shared_sum: f64,
     /// The number of known features and of all, if they are wanted.
@@ -204,11 +205,11 @@ impl<F: FnMut(&mut [f64], Evidence)> Sink for Sums<'_, F> {
             return Ok(());
         }
         // Counts are linear in the occurrences, so these need no bag.
-        if self.known >= BLOCK as f64 {
+        if self.total >= BLOCK as f64 {
             self.carry();
         }
         let SumBuffers { lists, sums, .. } = self.buffers;
-        self.known += f64::from(self.weights.table.add_rows(ids, Ones, sums, lists));
+        self.total += f64::from(self.weights.table.add_rows(ids, Ones, sums, lists));
         self.shared_sum += dot(self.shared, ids, Ones);
         Ok(())
     }
@@ -217,8 +218,8 @@ impl<F: FnMut(&mut [f64], Evidence)> Sink for Sums<'_, F> {
     fn end_document(&mut self) -> Result<()> {
         let SumBuffers { lists, bagged, sums, carried } = self.buffers;
         let FeatureWeights { table, idf, per_token, weighting, .. } = self.weights;
-        let (known, shared, scale) = match weighting {
-            Weighting::Count => (take(&mut self.known), take(&mut self.shared_sum), 1.0),
+        let (total, shared, scale) = match weighting {
+            Weighting::Count => (take(&mut self.total), take(&mut self.shared_sum), 1.0),
             Weighting::Binary => {
                 let (ids, _) = bagged.counts();
                 (table.add_rows(ids, Ones, sums, lists).into(), dot(self.shared, ids, Ones), 1.0)
@@ -232,7 +233,7 @@ impl<F: FnMut(&mut [f64], Evidence)> Sink for Sums<'_, F> {
         let scores = &mut sums[..per_token.len()];
         dispatch!(simd_level(), _ => {
             for (score, (per_token, bias)) in scores.iter_mut().zip(per_token.iter().zip(self.bias)) {
-                *score = (*score + known * per_token + shared) * scale + bias;
+                *score = (*score + total * per_token + shared) * scale + bias;
             }
         });
         scores.iter_mut().zip(carried.iter()).for_each(|(score, carried)| *score += carried);
@@ -251,13 +252,13 @@ impl<F> Sums<'_, F> {
     /// Moves the sums of a long document's latest tokens to `carried`. The table and `per_token`
     /// nearly cancel, so summing each over the whole document would lose digits.
     fn carry(&mut self) {
-        let (SumBuffers { sums, carried, .. }, known) = (&mut *self.buffers, take(&mut self.known));
+        let (SumBuffers { sums, carried, .. }, total) = (&mut *self.buffers, take(&mut self.total));
         let per_token = &self.weights.per_token;
         if carried.is_empty() {
             per_token.iter().for_each(|_| carried.push(0.0));
         }
         for ((carried, sum), per_token) in carried.iter_mut().zip(sums.iter_mut()).zip(per_token) {
-            *carried += take(sum) + known * per_token;
+            *carried += take(sum) + total * per_token;
         }
     }
 }

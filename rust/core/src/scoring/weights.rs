@@ -239,15 +239,15 @@ impl WeightTable {
         })
     }
 
-    /// Adds the row of each id to a row of its own in `scores`, with `known` unless it is unknown.
-    pub fn add_each(&self, ids: &[u32], known: &[f64], scores: &mut [f64]) {
+    /// Adds the row of each id to a row of its own in `scores`, with `per_token` unless it is unknown.
+    pub fn add_each(&self, ids: &[u32], per_token: &[f64], scores: &mut [f64]) {
         let dense: &[f64] = bytemuck::cast_slice(&self.dense);
         dispatch!(self.level, _ => match self.stride {
-            2 => add_each_narrow::<2>(dense.as_chunks().0, ids, known, scores),
-            4 => add_each_narrow::<4>(dense.as_chunks().0, ids, known, scores),
+            2 => add_each_narrow::<2>(dense.as_chunks().0, ids, per_token, scores),
+            4 => add_each_narrow::<4>(dense.as_chunks().0, ids, per_token, scores),
             stride => {
                 for (scores, &id) in scores.chunks_exact_mut(stride).zip(ids).filter(|&(_, &id)| id != UNKNOWN) {
-                    scores.iter_mut().zip(known).for_each(|(score, weight)| *score += weight);
+                    scores.iter_mut().zip(per_token).for_each(|(score, weight)| *score += weight);
                     match self.extents[id as usize] {
                         Extent { start, len: DENSE } => self.add_dense(&[(start, 0)], Ones, scores),
                         Extent { start, len } => self.add_sparse((start..start + len).map(|at| (at, 0)), Ones, scores),
@@ -265,7 +265,7 @@ impl WeightTable {
             4 => add_narrow::<4>(dense.as_chunks().0, ids, values, scores),
             _ => {
                 for (block, ids) in ids.chunks(BLOCK).enumerate() {
-                    self.sort_rows(ids, (block * BLOCK) as u32, lists);
+                    self.list_rows(ids, (block * BLOCK) as u32, lists);
                     self.add_dense(&lists.dense, values, scores);
                     self.add_sparse(lists.entries.iter().copied(), values, scores);
                 }
@@ -276,7 +276,7 @@ impl WeightTable {
     /// Lists the dense rows and the sparse entries of a block, with their positions. Which kind comes
     /// next cannot be predicted, so each row is written to both lists and kept in one.
     #[inline(always)]
-    fn sort_rows(&self, ids: &[u32], first: u32, lists: &mut RowLists) {
+    fn list_rows(&self, ids: &[u32], first: u32, lists: &mut RowLists) {
         let RowLists { dense, sparse, entries } = lists;
         prefetch_each(&self.extents, ids);
         dense.clear();
@@ -306,6 +306,7 @@ impl WeightTable {
         }
         entries.advance(count);
 
+        // Common rows stay in the cache until the table is several times its size.
         if size_of_val(&self.dense[..]) > 8 * CACHED {
             // The CPU finds the rest of a longer row by itself.
             for &(row, _) in dense.iter() {
@@ -330,7 +331,8 @@ impl WeightTable {
         }
     }
 
-    /// Sums `N` lines of each row, from `line` on, in registers. Returns `N`.
+    /// Sums `N` lines of each row, from `line` on, in registers, of which AVX2 has enough for five.
+    /// Returns `N`.
     #[inline(always)]
     fn add_lines<const N: usize>(
         &self,
@@ -394,10 +396,11 @@ fn add_narrow<const N: usize>(
 fn add_each_narrow<const N: usize>(
     rows: &[[f64; N]],
     ids: &[u32],
-    known: &[f64],
+    per_token: &[f64],
     scores: &mut [f64],
 ) {
-    let extras = [[0.0; N], std::array::from_fn(|lane| known.get(lane).copied().unwrap_or(0.0))];
+    let extras =
+        [[0.0; N], std::array::from_fn(|lane| per_token.get(lane).copied().unwrap_or(0.0))];
     for (scores, &id) in scores.as_chunks_mut::<N>().0.iter_mut().zip(ids) {
         let (row, extra) = (rows[id as usize], extras[usize::from(id != UNKNOWN)]);
         *scores = std::array::from_fn(|lane| scores[lane] + (row[lane] + extra[lane]));

@@ -43,6 +43,7 @@ impl<'a> Document<'a> {
     }
 
     /// Starts loading the text. Documents lie far apart, where the CPU cannot guess the next one.
+    /// Past 32 cache lines it follows by itself.
     pub(crate) fn prefetch(self) {
         self.bytes().iter().step_by(64).take(32).for_each(prefetch);
     }

@@ -12,13 +12,14 @@ use crate::vocabulary::{BLOCK, Features, PADDING};
 /// The code units in a group of short documents, at most. It makes about two blocks.
 const GROUP_LENGTH: usize = 3072;
 /// The fixed cost of a document, as a number of code units that would cost as much.
-pub(crate) const DOCUMENT_LENGTH: usize = 32;
+pub(crate) const DOCUMENT_OVERHEAD: usize = 32;
 
 /// Takes the features of one document after another.
 pub(crate) trait Sink {
     /// Fills `ids`. The features may be those of several documents to come.
     fn look_up(&mut self, features: Features, ids: &mut [u32]) -> Result<()>;
-    /// Takes the next block of the current document. Where blocks end depends on that one alone.
+    /// Takes the next block of the current document. A document is cut into the same blocks whatever
+    /// lies beside it, so its sums round the same way.
     fn add(&mut self, ids: &[u32]) -> Result<()>;
     fn end_document(&mut self) -> Result<()>;
 }
@@ -29,7 +30,7 @@ pub(crate) fn split_evenly<'a>(
     documents: &'a [Document],
     count: usize,
 ) -> impl Iterator<Item = &'a [u32]> + Send {
-    let size = |&row: &u32| documents[row as usize].len() + DOCUMENT_LENGTH;
+    let size = |&row: &u32| documents[row as usize].len() + DOCUMENT_OVERHEAD;
     let mut left: usize = rows.iter().map(size).sum();
     (1..=count).rev().map(move |shares| {
         let goal = left - left / shares;
@@ -72,7 +73,7 @@ impl Analyzer {
             && !matches!(options.tokenizer, Tokenizer::Given)
             && options.strip_accents.is_none()
             && options.buckets.is_none();
-        let length = |at: usize| document(at).len() + DOCUMENT_LENGTH;
+        let length = |at: usize| document(at).len() + DOCUMENT_OVERHEAD;
         let (mut start, mut prefetched) = (0, 1);
         while start < count {
             let (mut end, mut total) = (start + 1, length(start));

@@ -17,7 +17,7 @@ use std::thread::LocalKey;
 use fearless_simd::Level;
 
 pub use self::document::{Document, MAX_DOCUMENT_LENGTH};
-pub(crate) use self::feed::{DOCUMENT_LENGTH, Sink, split_evenly};
+pub(crate) use self::feed::{DOCUMENT_OVERHEAD, Sink, split_evenly};
 pub(crate) use self::hashing::bucket;
 use self::ngrams::Ngrams;
 use self::normalize::{Contents, Normalizer};
@@ -161,10 +161,11 @@ impl Analyzer {
     pub fn work(&self, documents: &[Document]) -> usize {
         let per_byte = match self.options.unit {
             Unit::Word => 1,
+            // A word has about five characters, and each starts an n-gram.
             Unit::Char | Unit::CharInWord => 5,
         };
         let bytes: usize =
-            documents.iter().map(|document| document.bytes().len() + DOCUMENT_LENGTH).sum();
+            documents.iter().map(|document| document.bytes().len() + DOCUMENT_OVERHEAD).sum();
         bytes.saturating_mul(per_byte * self.options.ngram_range.clone().count())
     }
 
@@ -186,7 +187,7 @@ impl Analyzer {
             if *sizes.end() == 1 {
                 return Features { text, spans: &stages.units }.blocks().try_for_each(sink);
             }
-            ngrams::join_tokens(text, &mut stages.units, &mut stages.joined)?;
+            ngrams::lay_out_tokens(text, &mut stages.units, &mut stages.joined)?;
         } else {
             stages.text.clear();
             let contents = self.normalizer.run(
@@ -199,7 +200,7 @@ impl Analyzer {
                 stages.text.make_ascii_lowercase();
             }
             let pad_words = self.options.unit == Unit::CharInWord;
-            ngrams::join_characters(
+            ngrams::lay_out_characters(
                 stages.text.padded::<PADDING>(),
                 pad_words,
                 &mut stages.units,
@@ -218,7 +219,7 @@ impl Analyzer {
     }
 
     /// Leaves the normalized documents in `stages.text`, where each ends in `stages.ends`, and their
-    /// tokens in `stages.units`. Given tokens are those of one document.
+    /// tokens in `stages.units`. With [`Tokenizer::Given`] there must be only one document.
     #[inline]
     fn tokenize<'a>(
         &self,

@@ -11,7 +11,11 @@ use crate::vocabulary::{BLOCK, Features, PADDING, Span, window};
 use crate::{Error, Result};
 
 /// Copies the tokens to `joined` with one space after each, and points their spans there.
-pub(super) fn join_tokens(text: &[u8], tokens: &mut [Span], joined: &mut Buffer<u8>) -> Result<()> {
+pub(super) fn lay_out_tokens(
+    text: &[u8],
+    tokens: &mut [Span],
+    joined: &mut Buffer<u8>,
+) -> Result<()> {
     joined.clear();
     // Windows over unspaced scripts overlap, so the tokens may be longer than their text.
     let size: usize = tokens.iter().map(|[start, end]| (end - start) as usize + 1).sum();
@@ -47,7 +51,7 @@ fn is_space(code_point: u32) -> bool {
 /// Copies a padded text to `joined` and lists its characters. With `pad_words`, each word gets a
 /// space on both sides and other white space goes; without, each run of two or more white-space
 /// characters becomes one space.
-pub(super) fn join_characters(
+pub(super) fn lay_out_characters(
     text: &[u8],
     pad_words: bool,
     characters: &mut Buffer<Span>,

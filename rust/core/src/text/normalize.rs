@@ -18,9 +18,10 @@ use crate::{Error, Result};
 
 /// Code points below this have a table entry: the planes with living scripts and emoji.
 const TABLE_SIZE: usize = 0x20000;
-/// The code units checked at once for being ASCII.
+/// The code units checked at once for being ASCII: a vector of them, and a few words.
 const STEP: usize = 32;
-/// The longest cluster that is remembered, and how many are.
+/// The longest cluster that is remembered, and how many are: enough for the syllables of several
+/// Indic scripts at once.
 const CLUSTER_LENGTH: usize = 4;
 const CLUSTERS: usize = 1 << 14;
 
@@ -317,7 +318,7 @@ struct Copied {
 }
 
 /// Writes the output of `units` up to the first whose entry does not hold it. The output is under
-/// 256 bytes. InUse apart from its caller so that the loop has the registers to itself.
+/// 256 bytes. Kept apart from its caller so that the loop has the registers to itself.
 #[inline(never)]
 fn copy_inline<U: Copy + Into<u32>>(
     table: &[AtomicU64; TABLE_SIZE],
@@ -332,7 +333,7 @@ fn copy_inline<U: Copy + Into<u32>>(
             break;
         }
         room[bytes % 256..][..8].copy_from_slice(&entry.to_le_bytes());
-        // The flags above the length fall away with the remainder.
+        // This also adds the flags that lie above the length, but only `bytes % 256` is read.
         bytes += (entry >> 48) as usize;
         entries |= entry;
         count += 1;

@@ -217,7 +217,7 @@ fn a_hashed_feature_is_named_by_the_bucket_that_murmurhash_picks() {
 
 #[test]
 fn rows_are_split_by_their_amount_of_text() {
-    let texts = [1000, 250, 250, 250, 250, 1000].map(|size| "x".repeat(size - DOCUMENT_LENGTH));
+    let texts = [1000, 250, 250, 250, 250, 1000].map(|size| "x".repeat(size - DOCUMENT_OVERHEAD));
     let documents = documents(&texts);
     let split: Vec<_> = split_evenly(&[0, 1, 2, 3, 4, 5], &documents, 3).collect();
     assert_eq!(split, [&[0][..], &[1, 2, 3, 4], &[5]]);

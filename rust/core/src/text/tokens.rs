@@ -44,7 +44,7 @@ fn is_long_enough(text: &[u8], [start, end]: Span, min_length: usize) -> bool {
     length - (continuations << (8 * (PADDING - length))).count_ones() as usize >= min_length
 }
 
-/// Splits one run, which has no separators and is alone if it is a symbol.
+/// Splits one run, which has no separators, where its script changes and around each symbol.
 #[inline]
 fn split(
     text: &[u8],

@@ -25,7 +25,7 @@ pub(crate) const UNKNOWN: u32 = 0;
 pub const MAX_FEATURES: usize = 1 << 30;
 
 const SLOTS: usize = 8;
-/// The table grows when it has this many features per bucket.
+/// The table grows when it has this many features per bucket. Few buckets are then full.
 const LOAD: usize = 5;
 
 /// Filled from the front. Zero is an empty slot.
@@ -98,7 +98,7 @@ impl Queries for Members<'_> {
 
 impl Default for Vocabulary {
     fn default() -> Self {
-        // RowBuffer for one short document.
+        // Room for one short document.
         let mut keys = Vec::with_capacity(8 * LOAD);
         keys.push(Key::NONE);
         Self {
@@ -196,8 +196,9 @@ impl Vocabulary {
             ids.iter().for_each(|&hash| prefetch_at(buckets, hash as usize & bucket_mask));
         }
 
-        // Pick. With no match, take the last slot. If it is empty the feature is unknown, and if
-        // the bucket is full the wrong key there leads to the full search.
+        // Pick the entry whose hash bits match, or else the bucket's last. If that is empty, the
+        // feature is unknown. If it is not, the feature may have overflowed into the next bucket:
+        // the entry's key will fail to confirm, and the full search will look there.
         for id in ids.iter_mut() {
             let bucket = &buckets[*id as usize & bucket_mask].0;
             let matches = (u32x8::from_slice(simd, bucket) ^ *id).simd_le(id_mask).to_bitmask();
@@ -286,7 +287,7 @@ impl Vocabulary {
         Ok(())
     }
 
-    /// The id of a feature, which is added if it is new. RowBuffer has been reserved.
+    /// The id of a feature, which is added if it is new. Room has been reserved.
     #[inline(always)]
     fn insert<'a, S: Simd>(&mut self, simd: S, mut key: Key, bytes: impl Fn() -> &'a [u8]) -> u32 {
         self.search(simd, key, &bytes).unwrap_or_else(
