@@ -114,6 +114,8 @@ def test_new_words_are_read_by_their_characters():
 
     model = nbfast.tune(*words(0))
     assert (model.analyzer, model.score(*words(1)) > 0.95) == ("char_wb", True)
+    for word_filter in ({"stop_words": ["abc"]}, {"min_token_length": 3}):
+        assert nbfast.tune(*words(0), **word_filter).analyzer == "word"
 
 
 def test_each_text_is_read_and_tokenized_once(backend):

@@ -37,13 +37,14 @@ _KINDS = [
 ]
 #: A word that is new still shares its parts with others.
 _CHARACTERS = _KINDS[1] | {"analyzer": "char_wb", "ngram_range": (2, 5)}
-#: Those are also tried below this many words in a text, and in all. Past that they seldom won.
+#: Characters are also tried if the mean text and the whole corpus have fewer words than these.
+#: On more words they seldom win.
 _SHORT_TEXT, _SMALL_CORPUS = 30, 500_000
 #: Pairs of words are tried with this many of the best kinds.
 _LEADERS = 2
 #: Options within this much accuracy of the best are calibrated, and compared again.
 _CLOSE = 0.01
-#: Long texts are scored until their characters times classes reach this, but this many at least.
+#: The most characters times classes that are scored, and the fewest texts however long they are.
 _MAX_WORK, _MIN_TEXTS = 300e6, 2000
 _TUNED = ("variant", "weighting", "analyzer", "ngram_range")
 
@@ -94,10 +95,10 @@ def tune(
             t for t in trials if plain.judge.is_clearly_better(t.guesses, default.guesses)
         ] or [default]
 
-        has_characters = isinstance(model.tokenizer, str) and "analyzer" not in fixed_options
-        if chooses_range and has_characters and _has_little_to_go_on(default):
+        if chooses_range and _allows_characters(fixed_options) and _has_little_to_go_on(default):
             (parts,) = search.attempt(_CHARACTERS, search.tokenize(_CHARACTERS))
-            trials += [parts] * parts.texts.judge.clearly_beats(parts.guesses, default.accuracy())
+            if parts.texts.judge.clearly_beats(parts.guesses, default.accuracy()):
+                trials.append(parts)
         # Calibrating corrects a bias for some classes, so it can change the order of close ones.
         best = max(map(_Trial.accuracy, trials))
         close = [search.calibrated(t) for t in trials if t.accuracy() >= best - _CLOSE]
@@ -126,6 +127,13 @@ class _Trial(NamedTuple):
 
     def accuracy(self) -> float:
         return self.texts.judge.accuracy(self.guesses)
+
+
+def _allows_characters(fixed: Options) -> bool:
+    """Whether the options leave room for a character analyzer, which ignores filters on words."""
+    given, usual = TextClassifier(**fixed), TextClassifier()
+    filters_words = given.stop_words is not None or given.min_token_length > usual.min_token_length
+    return "analyzer" not in fixed and isinstance(given.tokenizer, str) and not filters_words
 
 
 def _has_little_to_go_on(words: _Trial) -> bool:
@@ -173,7 +181,7 @@ class _Search:
         return _Tokenized(corpus, copies, Judge(copies, len(self._classes)))
 
     def attempt(self, options: Options, texts: _Tokenized, *also: float) -> list[_Trial]:
-        """The trials of the alphas in ``also``, and of the best one. None if it has been tried."""
+        """The trials of the alphas in ``also``, and of the best one. Empty if already tried."""
         _, schema, term, live = self._classifier(options)
         options = {name: getattr(term.options, name) for name in _TUNED}
         if any(options.items() <= tried.items() for tried in self._table):
@@ -222,13 +230,9 @@ class _Search:
         rows = out_of_sample(model, copies, left_out)
         found = calibrated(model, live, rows, "accuracy", True)
         accuracy = found.report.accuracy if found.report else 1.0
-        return (
-            accuracy,
-            trial,
-            found
-            if self._metric == "accuracy"
-            else calibrated(model, live, rows, self._metric, True),
-        )
+        if self._metric != "accuracy":
+            found = calibrated(model, live, rows, self._metric, True)
+        return accuracy, trial, found
 
     def finish(self, trial: _Trial, adjustments: Adjustments) -> TextClassifier:
         options, model = trial.options, trial.model
