@@ -95,3 +95,13 @@ def test_probabilities_of_chosen_classes(backend):
     for wrong in ("ship", ["absent"]):
         with pytest.raises(ValueError, match="probabilities"):
             model.classify(TEXTS, probabilities=wrong)
+
+
+def test_only_reports_with_one_type_of_label_add_up(model):
+    report = nbfast.evaluate(model, TEXTS, ["ship", "bill", "bill"])
+    assert (report + report).rows == 6
+    with pytest.raises(TypeError, match="unsupported operand"):
+        report + 1
+    numbered = TextClassifier().fit(TEXTS, [1, 2, 2])
+    with pytest.raises(TypeError, match="labels differ in type"):
+        report + nbfast.evaluate(numbered, TEXTS, [1, 2, 2])

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,15 @@ class Report:
     _answers: Floats
 
     def __add__(self, other: "Report") -> "Report":
+        if not isinstance(other, Report):
+            return NotImplemented
+        some = [label for each in (self, other) for label, _ in islice(each._pairs, 1)]
+        try:
+            sorted(some)
+        except TypeError:
+            raise TypeError(
+                f"reports cannot be added if their labels differ in type, as in {some!r:.120}"
+            ) from None
         unknown = Counter(self.unknown_labels) + Counter(other.unknown_labels)
         sums = (
             self._losses + other._losses,
