@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from support import calibration_error, echoing
 
 import nbfast
 from nbfast.cli import _train
+from nbfast.cli._updating import updating
 
 TRAIN, TEST = echoing(3000), echoing(4000, seed=1)
 NEW = "--label label --text text"
@@ -110,3 +112,22 @@ def test_an_update_does_not_overwrite_a_model_saved_meanwhile(command, monkeypat
     monkeypatch.setattr(_train, "_recalibrate", interfere)
     assert "replaced meanwhile" in command("train test.csv --update m.nb", status=1).err
     assert nbfast.load("m.nb").class_count_.sum() == 1
+
+
+def test_without_locks_an_update_cannot_save_during_the_save_of_another(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError("no locks available")
+
+    if sys.platform != "win32":
+        monkeypatch.setattr("fcntl.flock", refuse)
+    model, path = nbfast.TextClassifier().fit(["parcel"], ["ship"]), str(tmp_path / "slow.nb")
+    model.save(path)
+
+    def save_slowly(output):
+        with pytest.raises(ValueError, match="another command is saving"):
+            second(model)
+        model.save(output)
+
+    with updating(path, path) as first, updating(path, path) as second:
+        first(SimpleNamespace(save=save_slowly))
+    assert not list(tmp_path.glob("*.saving"))

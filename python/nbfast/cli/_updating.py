@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from nbfast.cli._messages import say
@@ -16,25 +16,47 @@ def _identity(file: str | int) -> tuple[int, ...]:
 
 
 @contextmanager
-def _locked(path: str) -> Iterator[None]:
-    """Waits for any other command that is changing the file. Windows has no such lock."""
+def _locked(path: str) -> Iterator[bool]:
+    """Waits for any other command that is changing the file, and gives whether it is locked.
+
+    Windows and some network file systems have no such lock.
+    """
     if sys.platform == "win32":
-        yield
+        yield False
         return
     import fcntl
 
     while True:
         with open(path, "rb") as file:
-            with suppress(OSError):  # nor have some network file systems
-                try:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    say(f"waiting for another update of {path}")
-                    fcntl.flock(file, fcntl.LOCK_EX)
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                say(f"waiting for another update of {path}")
+                fcntl.flock(file, fcntl.LOCK_EX)
+            except OSError:
+                break
             # Saving puts a new file in its place, which this lock is not on.
             if _identity(file.fileno()) == _identity(path):
-                yield
+                yield True
                 return
+    yield False
+
+
+@contextmanager
+def _saving_alone(path: str) -> Iterator[None]:
+    """Where there is no lock, a file beside the model says that a command is saving it."""
+    marker = f"{os.path.realpath(path)}.saving"
+    try:
+        open(marker, "xb").close()
+    except FileExistsError:
+        raise ValueError(
+            f"another command is saving {path}, so this is not saved; run it again, or delete "
+            f"{marker} if no other is running"
+        ) from None
+    try:
+        yield
+    finally:
+        os.unlink(marker)
 
 
 @contextmanager
@@ -43,14 +65,15 @@ def updating(path: str | None, output: str) -> Iterator[Callable[[Any], None]]:
     if path is None or not (os.path.exists(output) and os.path.samefile(path, output)):
         yield lambda model: model.save(output)
         return
-    with _locked(path):
+    with _locked(path) as is_locked:
         before = _identity(path)
 
         def save(model: Any) -> None:
-            if _identity(path) != before:
-                raise ValueError(
-                    f"{path} was replaced meanwhile, so this is not saved; run it again"
-                )
-            model.save(output)
+            with nullcontext() if is_locked else _saving_alone(path):
+                if _identity(path) != before:
+                    raise ValueError(
+                        f"{path} was replaced meanwhile, so this is not saved; run it again"
+                    )
+                model.save(output)
 
         yield save
