@@ -131,3 +131,23 @@ def test_without_locks_an_update_cannot_save_during_the_save_of_another(tmp_path
     with updating(path, path) as first, updating(path, path) as second:
         first(SimpleNamespace(save=save_slowly))
     assert not list(tmp_path.glob("*.saving"))
+
+
+@pytest.mark.parametrize(
+    ("labels", "problem"), [(["c0"] * 4000, "have no 'c"), (["zero"] * 4000, "such as 'zero'")]
+)
+def test_rows_that_would_ruin_the_calibration_are_refused(command, labels, problem):
+    write("odd.csv", TEST[0], labels)
+    before = Path("m.nb").read_bytes()
+    assert problem in command("calibrate m.nb odd.csv", 1).err
+    assert Path("m.nb").read_bytes() == before
+
+
+def test_calibrating_on_the_training_rows_is_pointed_out(command):
+    assert "seems to have learned" in command("calibrate m.nb train.csv").err
+    assert "seems to have learned" not in command("calibrate m.nb test.csv").err
+
+
+def test_an_update_says_when_the_model_has_outgrown_its_calibration(command):
+    notes = [command("train train.csv --update m.nb").err for _ in range(5)]
+    assert ["much smaller model" in note for note in notes] == [False] * 4 + [True]

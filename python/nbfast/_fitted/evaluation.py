@@ -73,8 +73,12 @@ def calibrated(
     )
     seen = np.bincount(rows.truths, units, len(rows.labels))[: len(weights)].astype(float)
     expected = frequencies * seen.sum()
-    if is_training:
-        _check_classes_are_there(seen, expected, rows.labels)
+    if 2 * seen.sum() < units.sum():
+        raise ValueError(
+            f"most rows have a label that the model lacks, such as {rows.labels[len(weights)]!r}; "
+            f"its classes are {model.classes}"
+        )
+    _check_classes_are_there(seen, expected, rows.labels)
     # The fit is to see classes as often as training did, whatever chance or repeats made of them.
     ratios = (seen + _PSEUDO_ROWS) / (expected + _PSEUDO_ROWS)
     classes = np.where(rows.is_possible, rows.truths, -1)
@@ -120,7 +124,7 @@ def _check_classes_are_there(seen: Floats, expected: Floats, labels: list[Label]
     if expected[is_lacking].sum() > expected.sum() / 10:
         raise MissingClassesError(
             f"the rows have no {labels[int((expected * is_lacking).argmax())]!r}, which is a "
-            "common class of the model; calibrate on rows from all over the training set"
+            "common class of the model; calibrate on rows of all its common classes"
         )
 
 

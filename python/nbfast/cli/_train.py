@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from nbfast import TableClassifier, TextClassifier, tune
 from nbfast._bayes.selection import choose_alpha
+from nbfast._fitted.calibration import Calibration
 from nbfast._fitted.evaluation import MissingClassesError
 from nbfast._fitted.sample import Sample
 from nbfast.cli._batch import Batch, loose, matches
@@ -135,7 +136,10 @@ def _recalibrate(model: Model, sample: Sample, new: int, before: float) -> str:
     """
     kept = "kept the calibration" if model.calibrated_ else "the model stays uncalibrated"
     if new <= before:
-        return f"{kept}, as the new rows are not most of the model"
+        found = model._model().adjustments.calibration
+        is_old = isinstance(found, Calibration) and 5 * found.weights.sum() < new + before
+        advice = "; it is from a much smaller model, so see nbfast calibrate --help"
+        return f"{kept}, as the new rows are not most of the model{advice if is_old else ''}"
     if new < _FEWEST_ROWS:
         return f"{kept}, as the new rows are too few to calibrate on"
     try:
@@ -159,9 +163,22 @@ def calibrate_held_out(model: Model, source: Source, examples: Examples, label: 
         sample = Sample(learned.schema, n_jobs, _SAMPLED_TEXT)
         for rows, labels in (examples.labelled(batch, label, source) for batch in source):
             sample.read(examples.X(rows), labels, None, learned.classes, any_label=True)
+        if learned.schema.text and _seem_learned(model, sample):
+            say("the model seems to have learned these rows; if so, it will be too sure of itself")
         return sample
 
     say(_expectation(model._calibrate_on(read, held_out=True)))
+
+
+def _seem_learned(model: Model, sample: Sample) -> bool:
+    """Whether the model's counts hold every word of the rows, under their labels."""
+    if len(sample.finish(model._model().classes).labels) > len(model.classes_):
+        return False
+    try:
+        model._left_out(model._model(), model._options()[1], sample)
+    except ValueError:
+        return False
+    return True
 
 
 def _learn(model: Model, batches: Iterable[tuple[Any, Any]], learned: int) -> Sample:
