@@ -2,6 +2,7 @@
 
 from nbfast._backend import backend
 from nbfast._classifiers.base import evaluate
+from nbfast._classifiers.linear import LinearClassifier
 from nbfast._classifiers.load import load
 from nbfast._classifiers.table import TableClassifier
 from nbfast._classifiers.text import TextClassifier
@@ -12,6 +13,7 @@ from nbfast._fitted.report import Report
 
 __all__ = [
     "Explanation",
+    "LinearClassifier",
     "ModelFileError",
     "NotFittedError",
     "Report",

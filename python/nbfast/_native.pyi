@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
+from nbfast._values.problem import Problem
 from nbfast._values.text_options import AnalyzerOptions
 
 # The least and most documents that a feature may be in, the most features to keep, and whether
@@ -18,6 +19,12 @@ _Pruning: TypeAlias = tuple[tuple[int, int] | None, int | None, bool] | None
 # counts are multiplied by.
 _BayesOptions: TypeAlias = tuple[str, str, bool, float, _Pruning, list[float] | None]
 _Floats: TypeAlias = NDArray[np.float64]
+_Singles: TypeAlias = NDArray[np.float32]
+_Ids: TypeAlias = NDArray[np.uint32]
+# The length of each name, and their UTF-8 end to end.
+_Names: TypeAlias = tuple[_Ids, NDArray[np.uint8]]
+# The number of each row's entries; and by entry, its column and its value.
+_Sparse: TypeAlias = tuple[_Ids, _Ids, _Singles]
 _Jobs: TypeAlias = int | None  # the most threads to use; None is all CPUs
 # A code for each row, the class of each code, the number of classes, and any sample weights.
 _Labels: TypeAlias = tuple[NDArray[np.uint32], list[int], int, _Floats | None]
@@ -92,6 +99,9 @@ class Corpus:
     def lengths(self) -> NDArray[np.uint64]:
         """The number of each text's features."""
 
+    def take_over(self, other: Corpus) -> None:
+        """Move the texts of ``other`` to the end of this one."""
+
     def unigrams(self) -> Corpus:
         """Of a corpus of word 1-grams and 2-grams, just the former."""
 
@@ -103,7 +113,9 @@ class Analyzer:
     def features(self, text: str | bytes) -> list[str]:
         """The features of one text in order, before any hashing."""
 
-    def corpus(self, documents: Documents, n_jobs: _Jobs) -> Corpus: ...
+    def corpus(self, texts: Documents | Cells, n_jobs: _Jobs) -> Corpus:
+        """A missing cell is an empty text."""
+
     def fingerprints(self, texts: Documents | Cells, n_jobs: _Jobs) -> NDArray[np.uint64]:
         """A hash of each text's features that ignores their order. It is 0 for a missing cell."""
 
@@ -117,6 +129,17 @@ class FrozenTerm:
 
     @staticmethod
     def gaussian(means: _Floats, deviations: _Floats) -> FrozenTerm: ...
+    @staticmethod
+    def encoded_text(
+        analyzer: Analyzer,
+        dictionary: Dictionary,
+        lengths: _Singles,
+        unknown_lengths: _Singles,
+        weights: _Sparse,
+        class_count: int,
+    ) -> FrozenTerm:
+        """``weights`` is by id and class. The analyzer makes words."""
+
     @staticmethod
     def steps(edges: _Floats, weights: _Floats) -> FrozenTerm:
         """``weights`` is by interval and class. Each edge starts an interval."""
@@ -149,6 +172,66 @@ class Scorer:
 
 def temperature_inputs(known: _Floats, margins: _Floats, knee: float) -> _Floats:
     """By row, what ``ln temperature`` is linear in: ``1, ln known, ln(1 + margin / knee)``."""
+
+# The linear learner
+
+@final
+class Dictionary:
+    """Gives ids from 1 up to words, then to phrases, and then to subwords.
+
+    A phrase is the id of all of it but its last word, and that of this word. There, 0 is the edge
+    of a text. ``longest`` is the most words in a phrase.
+    """
+
+    def __new__(
+        cls, words: _Names, phrases: tuple[_Ids, _Ids], subwords: _Names, longest: int
+    ) -> Dictionary: ...
+    def parts(self) -> tuple[_Names, tuple[_Ids, _Ids], _Names]:
+        """Its words, phrases and subwords."""
+
+@final
+class SparseRows:
+    """A vector for each text."""
+
+def encode_corpus(
+    corpus: Corpus, ngram_range: tuple[int, int], subwords: bool, min_frequency: int, n_jobs: _Jobs
+) -> tuple[_Ids, tuple[Dictionary, _Singles, _Singles], _Sparse | None, SparseRows, _Floats]:
+    """Finds the features of a corpus of words that are in ``min_frequency`` texts or more.
+
+    Gives the frequency of each id; the dictionary, and the lengths of its ids and of unknown ones;
+    the features that each id stands for, unless that is itself; each text's vector; and the number
+    of each text's known words. Engines may order the ids of one kind differently.
+    """
+
+@final
+class Design:
+    """Training rows as vectors of ``width`` features: the sum over terms of ``vector @ expansion``.
+
+    A term's vectors are the rows of a matrix from some row on, or else one id for each row.
+    """
+
+    def __new__(
+        cls,
+        terms: list[tuple[tuple[SparseRows, int] | _Ids, _Sparse]],
+        rows: int,
+        width: int,
+        n_jobs: _Jobs,
+    ) -> Design: ...
+    @staticmethod
+    def plain(rows: SparseRows, width: int) -> Design:
+        """For one term whose ids are the features."""
+
+    def size(self) -> int:
+        """The number of values in all rows."""
+
+    def solve(
+        self, problem: Problem, show: Callable[[float], None], n_jobs: _Jobs
+    ) -> tuple[_Singles, list[tuple[_Singles, _Sparse]]]:
+        """Learns each class against the rest. ``show`` is now and then told the share that is done.
+
+        Gives the held-out scores, by candidate, scored row and class. If weights are wanted, it
+        also gives for each candidate the bias, and the weights of all terms' ids by class.
+        """
 
 # Learning by counts
 

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbfast import _backend
+from nbfast._bayes.header import describe_schema, read_schema
 from nbfast._bayes.priors import textbook_bias, training_bias, version_1
 from nbfast._bayes.top_features import top_features
 from nbfast._fitted.calibration import Calibration
-from nbfast._fitted.model import Adjustments, Model, OpenArrays
+from nbfast._fitted.model import Adjustments, Model, OpenArrays, Params, Tokenizers
 from nbfast._fitted.options import LiveOptions
 from nbfast._input.tables import naming_column
 from nbfast._terms.features import FeatureTerm
@@ -31,6 +32,9 @@ _NONE = Adjustments()
 
 class BayesModel(Model):
     """Its counts change only through `add` and `subtract`."""
+
+    learner = "bayes"
+    live_options = ("alpha", "priors", "costs", "class_weight")
 
     __slots__ = ("counts", "totals")
 
@@ -161,6 +165,9 @@ class BayesModel(Model):
         by_class = zip(*by_term, strict=True)
         return [sorted(chain(*found), key=lambda pair: -pair[1])[:n] for found in by_class]
 
+    def describe(self) -> Params:
+        return describe_schema(self.schema)
+
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         return {
             prefix + name: array
@@ -169,7 +176,15 @@ class BayesModel(Model):
         }
 
     @classmethod
-    def from_arrays(cls, schema: Schema, classes: Classes, arrays: OpenArrays) -> "BayesModel":
+    def from_file(
+        cls,
+        header: Any,
+        options: Params,
+        tokenizers: Tokenizers,
+        classes: Classes,
+        arrays: OpenArrays,
+    ) -> "BayesModel":
+        schema = read_schema(header, options, tokenizers)
         frequencies = bool(schema.text and schema.text.frequencies)
         counts = {TOTALS: arrays("", np.zeros(len(classes))).features(frequencies)}
         weights = np.array(counts[TOTALS].class_sizes())

@@ -240,10 +240,6 @@ class Classifier(Estimator, ABC, Generic[M]):
         """Return ln P(class | row), with a column for each of `classes_`."""
         return self._predictor().scores(X, "log_probability")
 
-    def predict_joint_log_proba(self, X: Any) -> NDArray[np.float64]:
-        """Return ln P(class) + ln P(row | class), with a column for each of `classes_`."""
-        return self._predictor().scores(X, "joint")
-
     def predict_one(self, x: Any) -> Label:
         """Return the label of one row, as a plain Python value."""
         predictor = self._state.predictor or self._predictor()
@@ -311,7 +307,8 @@ class Classifier(Estimator, ABC, Generic[M]):
         """Return for each class the ``n`` features that speak most for it, with their log-odds.
 
         The log-odds are of the feature in the class against all others, in the training rows.
-        They are pulled towards zero for a feature that was seldom seen.
+        They are pulled towards zero for a feature that was seldom seen. A `LinearClassifier` gives
+        the feature's weight in their place.
         """
         n, model = _checks.integer("n", n, 1, 2**31), self._snapshot()
         found = model.top_features(n, self._options()[1])
@@ -360,7 +357,9 @@ class Classifier(Estimator, ABC, Generic[M]):
         vars(self).update(pickled["attributes"])
         if "file" in pickled:
             file, tokenizers = io.BytesIO(pickled["file"]), pickled["tokenizers"]
-            model: Any = model_file.read(file, "the pickled model", self._model_type, tokenizers)[0]
+            model: Any = model_file.read(file, "the pickled model", [self._model_type], tokenizers)[
+                0
+            ]
             self._state.model = model
             self._state.schema = model.schema if pickled["current"] else None
 

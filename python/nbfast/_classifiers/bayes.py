@@ -102,6 +102,10 @@ class BayesClassifier(Classifier[BayesModel]):
         total = first.copy()
         check_additive(total.schema, "merge")
         for other in others:
+            if isinstance(other, Classifier) and not isinstance(other, BayesClassifier):
+                raise TypeError(
+                    "a LinearClassifier cannot merge; TextClassifier and TableClassifier can"
+                )
             if not isinstance(other, type(self)):
                 raise TypeError(
                     f"merge takes {type(self).__name__} models as separate arguments, "
@@ -114,6 +118,10 @@ class BayesClassifier(Classifier[BayesModel]):
         if first.adjustments.calibration and not _still_holds(first, total):
             total.adjustments = total.adjustments._replace(calibration=None, report=None)
         return type(self)(**self.get_params())._holding(total)
+
+    def predict_joint_log_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return ln P(class) + ln P(row | class), with a column for each of `classes_`."""
+        return self._predictor().scores(X, "joint")
 
     def _left_out(self, model: BayesModel, live: LiveOptions, sample: Sample) -> OutOfSample:
         return left_out_scores(model, live, sample)

@@ -3,15 +3,17 @@
 import os
 
 from nbfast._bayes.model import BayesModel
+from nbfast._classifiers.linear import LinearClassifier
 from nbfast._classifiers.table import TableClassifier
 from nbfast._classifiers.text import TextClassifier
+from nbfast._linear.model import LinearModel
 from nbfast._terms.schema import kind_of
 from nbfast._terms.term import Term
 from nbfast._terms.text import TextTerm
 
 
-def load(path: str | os.PathLike[str]) -> TextClassifier | TableClassifier:
-    """Read a model that ``save`` wrote. It can predict, and go on learning.
+def load(path: str | os.PathLike[str]) -> TextClassifier | TableClassifier | LinearClassifier:
+    """Read a model that ``save`` wrote. A Naive Bayes model can go on learning.
 
     A model file holds only data, so loading one runs no code from it. A file that is damaged, or
     from a newer version of nbfast, raises `ModelFileError`.
@@ -19,7 +21,9 @@ def load(path: str | os.PathLike[str]) -> TextClassifier | TableClassifier:
     from nbfast._fitted import model_file  # slow to import
 
     with open(name := os.fspath(path), "rb") as file:
-        model, params = model_file.read(file, repr(name), BayesModel, {})
+        model, params = model_file.read(file, repr(name), [BayesModel, LinearModel], {})
+    if isinstance(model, LinearModel):
+        return LinearClassifier(**params, **model.schema.options.params())._holding(model)
     assert isinstance(model, BayesModel)
     if text := model.schema.text:
         return TextClassifier(**params, **text.options._asdict())._holding(model)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 #: Opens the arrays of a file whose names have a prefix, given the weight of each class.
 OpenArrays = Callable[[str, NDArray[np.float64]], "Arrays"]
+Params = dict[str, Any]
+#: The callable tokenizers, by column. They come apart from a file, which holds no code.
+Tokenizers = Mapping[Any, Callable[[str], Any]]
 
 
 class Adjustments(NamedTuple):
@@ -35,6 +38,10 @@ class Model(ABC):
     """Weights for the terms of a schema, or what they come from. Its classes never change."""
 
     __slots__ = ("adjustments", "classes", "schema")
+
+    #: Its learner's name in a file, and the `LiveOptions` that are saved with it.
+    learner: ClassVar[str]
+    live_options: ClassVar[tuple[str, ...]]
 
     schema: Schema
     classes: Classes
@@ -61,10 +68,21 @@ class Model(ABC):
         """By class, the ``n`` features that speak most for it."""
 
     @abstractmethod
+    def describe(self) -> Params:
+        """Its entries in the header of its file. "options" has those that need a fit to change."""
+
+    @abstractmethod
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """The arrays of its file."""
 
     @classmethod
     @abstractmethod
-    def from_arrays(cls, schema: Schema, classes: Classes, arrays: OpenArrays) -> Self:
-        """Undo `to_arrays`."""
+    def from_file(
+        cls,
+        header: Any,
+        options: Params,
+        tokenizers: Tokenizers,
+        classes: Classes,
+        arrays: OpenArrays,
+    ) -> Self:
+        """Undo `describe` and `to_arrays`."""

@@ -4,7 +4,6 @@ import io
 import json
 import os
 import zipfile
-from collections.abc import Callable, Mapping
 from functools import partial
 from typing import IO, Any
 
@@ -15,16 +14,12 @@ from nbfast import _checks
 from nbfast._checks import require
 from nbfast._errors import ModelFileError
 from nbfast._fitted.calibration import MAX_SHIFT, Calibration, TemperatureOnly, checked_powers
-from nbfast._fitted.model import Adjustments, Model
+from nbfast._fitted.model import Adjustments, Model, Params, Tokenizers
 from nbfast._fitted.options import LiveOptions
 from nbfast._fitted.report import Report
-from nbfast._input.tables import check_name
 from nbfast._saving import archive
 from nbfast._saving.arrays import Arrays
 from nbfast._saving.files import replace_file
-from nbfast._terms.schema import KINDS, TERMS, Columns, Schema
-from nbfast._terms.term import Term
-from nbfast._terms.text import TextTerm
 from nbfast._values.labels import Classes, Label, as_label
 
 #: The newest version. A file has the oldest that can hold its model, so older releases open more.
@@ -33,9 +28,6 @@ FORMAT_VERSION = 2
 TOKENIZER_VERSION = 1
 
 _MAX_HEADER_BYTES = 256 << 20
-
-Params = dict[str, Any]
-Tokenizers = Mapping[Any, Callable[[str], Any]]
 
 
 def save(path: str | os.PathLike[str], model: Model, live: LiveOptions) -> None:
@@ -55,26 +47,15 @@ def to_bytes(model: Model, live: LiveOptions) -> bytes:
 
 
 def _to_arrays(model: Model, live: LiveOptions) -> dict[str, NDArray[Any]]:
-    options: Params = live._asdict()
-    del options["n_jobs"]  # it belongs to the machine
-    options = {name: _as_pairs(value) for name, value in options.items()}
-    header = {
+    header: Params = {
         "format": "nbfast",
         "version": 1,
         "tokenizer_version": TOKENIZER_VERSION,
         "classes": model.classes.labels,
-        "options": options,
         **_describe_adjustments(model.adjustments),
+        **model.describe(),
     }
-    if text_term := model.schema.text:
-        header.update(model="text", options=options | text_term.describe()["options"])
-    else:
-        header.update(
-            model="table",
-            by_place=model.schema.by_place,
-            columns=_describe_columns(model.schema.columns or {}),
-            given=_describe_columns(model.schema.given),
-        )
+    header["options"] |= {name: _as_pairs(getattr(live, name)) for name in model.live_options}
     text = json.dumps(header, sort_keys=True, default=lambda label: {"hex": label.hex()}).encode()
     if len(text) > _MAX_HEADER_BYTES:
         raise ValueError("the labels and options are over the limit of 256 MB for a model file")
@@ -135,29 +116,22 @@ def _temperature_only(entry: Any, offsets: Any, params: Params) -> TemperatureOn
     )
 
 
-def _describe_columns(columns: Columns) -> list[Params]:
-    """An entry for each term, and for each column that has none."""
-    return [
-        {"name": name} | description
-        for name, terms in columns.items()
-        for description in [term.describe() for term in terms] or [{"kind": "ignore"}]
-    ]
-
-
 def read(
-    file: IO[bytes], name: str, kind: type[Model], tokenizers: Tokenizers
+    file: IO[bytes], name: str, kinds: list[type[Model]], tokenizers: Tokenizers
 ) -> tuple[Model, Params]:
     """The model in a file that errors call ``name``, and those of its options that can change."""
     try:
         reader = archive.Reader(file)
         header = json.loads(reader.read("header", _MAX_HEADER_BYTES).tobytes())
         _check_versions(header, name)
-        params, other_options = _live_params(header["options"])
+        kind = {each.learner: each for each in kinds}.get(header.get("learner", "bayes"))
+        if kind is None:
+            raise ValueError("it is of an unknown learner")
+        params, other_options = _live_params(header["options"], kind)
         labels = [_label(label) for label in header["classes"]]
         classes = Classes(labels)
         require(labels and list(classes.labels) == labels, "its classes are not in order")
-        schema = _schema(header, other_options, tokenizers)
-        model = kind.from_arrays(schema, classes, partial(Arrays, reader))
+        model = kind.from_file(header, other_options, tokenizers, classes, partial(Arrays, reader))
         model.adjustments = _adjustments(header, params)
         return model, params
     except ModelFileError:
@@ -188,35 +162,13 @@ def _label(value: Any) -> Label:
     return bytes.fromhex(value["hex"]) if isinstance(value, dict) else as_label(value)
 
 
-def _live_params(options: Any) -> tuple[Params, Params]:
+def _live_params(options: Any, kind: type[Model]) -> tuple[Params, Params]:
     """The options that act after counting, checked, and the others."""
-    others: Params = {**options, "n_jobs": None}
-    params = {name: others.pop(name) for name in LiveOptions._fields}
+    others: Params = {**options}
+    params = {name: others.pop(name) for name in kind.live_options} | {"n_jobs": None}
     for name in ("priors", "class_weight"):
         params[name] = _from_pairs(params[name])
     if params["costs"] is not None:
         params["costs"] = {tuple(map(_label, pair)): cost for pair, cost in params["costs"]}
     LiveOptions.check(params)
     return params, others
-
-
-def _schema(header: Any, options: Params, tokenizers: Tokenizers) -> Schema:
-    if header["model"] == "text":
-        term = TextTerm.from_description({"options": options, "alpha": None}, tokenizers.get(None))
-        return Schema({None: (term,)}, {})
-    require(header["model"] == "table", "it holds an unknown kind of model")
-    require(not options, "its options are wrong")
-    columns, given = (_columns(header[key], tokenizers) for key in ("columns", "given"))
-    require(any(columns.values()), "it uses no column")
-    return Schema(columns, given, _checks.flag("by_place", header["by_place"]))
-
-
-def _columns(descriptions: list[Params], tokenizers: Tokenizers) -> Columns:
-    columns: dict[Any, tuple[Term, ...]] = {}
-    for entry in descriptions:
-        name, kind = check_name(entry["name"]), _checks.choice("kind", entry["kind"], KINDS)
-        terms = (
-            () if kind == "ignore" else (TERMS[kind].from_description(entry, tokenizers.get(name)),)
-        )
-        columns[name] = columns.get(name, ()) + terms
-    return columns

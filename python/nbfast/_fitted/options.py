@@ -16,6 +16,7 @@ from nbfast._values.labels import Classes, Label, as_label
 class LiveOptions(NamedTuple):
     """Checked as far as they can be without knowing the classes."""
 
+    #: Only Naive Bayes has it.
     alpha: float
     priors: dict[Label, float] | str | None
     costs: dict[tuple[Label, Label], float] | None
@@ -28,7 +29,7 @@ class LiveOptions(NamedTuple):
         if isinstance(priors, dict) and not math.isclose(sum(priors.values()), 1, abs_tol=1e-6):
             raise ValueError(f"priors must sum to 1, not {sum(priors.values()):g}")
         return cls(
-            alpha=_checks.number("alpha", params["alpha"], MIN_SCALE, MAX_SCALE),
+            alpha=_checks.number("alpha", params.get("alpha", 1), MIN_SCALE, MAX_SCALE),
             priors=priors,
             costs=_costs(params["costs"]),
             class_weight=_by_label("class_weight", params["class_weight"], "balanced", MAX_SCALE),

@@ -27,6 +27,13 @@ _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 _ENTRY = np.dtype([("key", np.uint64), ("label", int), ("copies", int), ("weight", float)])
 
 
+def position_keys(first: int, count: int) -> NDArray[np.uint64]:
+    """A distinct pseudo-random number for each of ``count`` positions, from ``first`` on."""
+    spread = np.arange(first + 1, first + 1 + count, dtype=np.uint64) * _SPREAD
+    keys: NDArray[np.uint64] = (spread ^ spread >> np.uint64(32)) * _SPREAD
+    return keys
+
+
 class Sampled(NamedTuple):
     """The distinct rows of a sample, in order of their first position."""
 
@@ -89,8 +96,7 @@ class Sample:
         }
         for key, copies in self._texts.items():
             copies.add(found[key], new)
-        spread = np.arange(self._seen + 1, self._seen + 1 + len(new), dtype=np.uint64) * _SPREAD
-        keys = (spread ^ spread >> np.uint64(32)) * _SPREAD
+        keys = position_keys(self._seen, len(new))
         if self._schema.text:  # texts with no features are no copies of each other
             keys = np.where(found[None, 0] > 0, found[None, 0], keys)
 

@@ -37,32 +37,40 @@ class Arrays:
         require(self._read[name].size == length, f"the array {name!r} has the wrong length")
         return self._read[name]
 
-    def cells(self, cells: int, starts_row: Any) -> list[NDArray[np.uint64]]:
-        """The classes, wholes and fractions of cells. ``starts_row`` indexes each row's first."""
+    def classes(self, cells: int, starts_row: Any) -> NDArray[np.uint64]:
+        """The classes of cells, which ascend in a row. ``starts_row`` indexes each row's first."""
         require(cells < _MAX_CELLS, "it has too many counts")
         classes = self.exactly("cell_classes", cells)
         ascends = np.ones(cells + 1, bool)
         ascends[1:-1] = classes[1:] > classes[:-1]
         ascends[starts_row] = True
         require(ascends.all() and (classes < self.class_count).all(), "a count has the wrong class")
+        return classes
+
+    def cells(self, cells: int, starts_row: Any) -> list[NDArray[np.uint64]]:
+        """The `classes` of cells, and the wholes and fractions of their counts."""
+        classes = self.classes(cells, starts_row)
         wholes, fractions = (
             self.exactly(f"cell_{part}", cells) for part in ("wholes", "fractions")
         )
         require((wholes | fractions).all(), "a count is 0")
         return [classes, wholes, fractions]
 
-    def features(self, frequencies: bool) -> "RunningCounts":
-        lengths = self.up_to("feature_lengths", _MAX_FEATURES)
+    def names(self, kind: str) -> tuple[NDArray[np.uint32], NDArray[np.uint8]]:
+        """The length of each of some features, and their UTF-8 end to end."""
+        lengths = self.up_to(f"{kind}_lengths", _MAX_FEATURES)
         require(lengths.max(initial=0) < 2**32, "a feature is too long")
-        text = self._reader.read(self._prefix + "feature_bytes", int(lengths.sum()))
+        text = self._reader.read(f"{self._prefix}{kind}_bytes", int(lengths.sum()))
         require(
             text.itemsize == 1 and text.size == lengths.sum(), "its features have the wrong size"
         )
         text.tobytes().decode(errors="surrogatepass")
         first_bytes = text[(lengths.cumsum() - lengths)[lengths > 0]]
         require((first_bytes & 0xC0 != 0x80).all(), "a feature is not UTF-8")
-        self._read["feature_bytes"] = text
+        return lengths.astype(np.uint32), text
 
+    def features(self, frequencies: bool) -> "RunningCounts":
+        lengths, self._read["feature_bytes"] = self.names("feature")
         occurrences = self.exactly("occurrences", len(lengths))
         row_lengths = self.exactly("row_lengths", len(lengths))
         documents = self.exactly("frequencies", len(lengths)) if frequencies else occurrences

@@ -40,8 +40,15 @@ class Schema:
     """
 
     def __init__(
-        self, columns: Columns | None, given: Columns, by_place: bool = False, of_kind: Any = None
+        self,
+        columns: Columns | None,
+        given: Columns,
+        by_place: bool = False,
+        of_kind: Any = None,
+        options: Any = None,
     ) -> None:
+        #: Any options of the learner that no term holds. They have a method ``difference``.
+        self.options = options
         self.columns, self.given, self._of_kind = columns, given, of_kind
         #: Whether it was resolved on an array, whose columns have only places.
         self.by_place = by_place
@@ -60,6 +67,8 @@ class Schema:
 
     def difference(self, other: Self) -> str | None:
         """The first option in which ``other``, made from options alone, differs from this one."""
+        if found := self.options and self.options.difference(other.options):
+            return str(found)
         if self.text and other.text:
             return self.text.difference(other.text)
         known = {**self.given, **(self.columns or {})}
@@ -103,7 +112,7 @@ class Schema:
                 f"no column is left to learn from: {list(columns)!r:.300} are ignored, or hold "
                 "ids, dates or nothing; give one a kind with columns="
             )
-        return Schema(columns, self.given, piece.by_place)
+        return Schema(columns, self.given, piece.by_place, options=self.options)
 
     def read(self, rows: Any, limit: int | None = None) -> Any:
         """The next batch, of up to ``limit`` rows: ``Documents``, or ``Cells`` for each term."""

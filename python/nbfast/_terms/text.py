@@ -31,22 +31,14 @@ def _analyzer(backend: ModuleType, options: AnalyzerOptions) -> "engine.Analyzer
     return analyzer
 
 
-def _same_code(ours: object, theirs: object) -> bool:
-    """Whether two tokenizers are copies of one, as after a trip to a worker process."""
-    import pickle
-
-    try:
-        return callable(ours) and pickle.dumps(ours) == pickle.dumps(theirs)
-    except (pickle.PicklingError, AttributeError, TypeError):
-        return False
-
-
 class TextTerm(FeatureTerm):
     """A sum over the features of a text."""
 
     kind = "text"
 
-    def __init__(self, options: TextOptions, alpha: float | None = None) -> None:
+    def __init__(
+        self, options: TextOptions, alpha: float | None = None, punctuation: bool = False
+    ) -> None:
         self.options, self.alpha = options, alpha
         self.tokenize = options.tokenizer if callable(options.tokenizer) else None
         # Bernoulli sees only whether a feature is present, however that is weighted.
@@ -74,15 +66,12 @@ class TextTerm(FeatureTerm):
                 weighting=self._weighting,
                 sublinear_tf=options.sublinear_tf,
                 frequencies=self.frequencies,
+                punctuation=punctuation,
             ),
         )
 
     def difference(self, other: Self) -> str | None:
-        for (name, ours), theirs in zip(self.options._asdict().items(), other.options, strict=True):
-            # max_df=1 is not max_df=1.0.
-            if type(ours) is not type(theirs) or not (ours == theirs or _same_code(ours, theirs)):
-                return f"{name} ({ours!r:.60} and {theirs!r:.60})"
-        return None
+        return self.options.difference(other.options)
 
     def describe(self) -> dict[str, Any]:
         options = self.options._asdict() | ({"tokenizer": None} if self.tokenize else {})

@@ -26,6 +26,8 @@ class AnalyzerOptions(NamedTuple):
     sublinear_tf: bool
     #: Whether to count the documents that each feature is in.
     frequencies: bool
+    #: Whether punctuation makes tokens too, with "unicode" and a ``min_token_length`` of 1.
+    punctuation: bool = False
 
 
 class TextOptions(NamedTuple):
@@ -83,6 +85,24 @@ class TextOptions(NamedTuple):
         if type(options.min_df) is type(options.max_df) and options.min_df > options.max_df:
             raise ValueError(f"min_df={options.min_df} is above max_df={options.max_df}")
         return options
+
+    def difference(self, other: "TextOptions") -> str | None:
+        """The first option in which they differ, with both values."""
+        for (name, ours), theirs in zip(self._asdict().items(), other, strict=True):
+            # max_df=1 is not max_df=1.0.
+            if type(ours) is not type(theirs) or not (ours == theirs or _same_code(ours, theirs)):
+                return f"{name} ({ours!r:.60} and {theirs!r:.60})"
+        return None
+
+
+def _same_code(ours: object, theirs: object) -> bool:
+    """Whether two tokenizers are copies of one, as after a trip to a worker process."""
+    import pickle
+
+    try:
+        return callable(ours) and pickle.dumps(ours) == pickle.dumps(theirs)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return False
 
 
 def _ngram_range(value: Any) -> tuple[int, int]:

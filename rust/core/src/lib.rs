@@ -11,7 +11,8 @@
 //! | [`features`] | Gives each feature of a document its value |
 //! | [`scoring`] | Adds up frozen weights, calibrates and decides |
 //! | [`bayes`] | A learner: counts features, and derives weights by Bayes's rule |
-//! | [`sklearn`] | The same on scikit-learn's matrices |
+//! | [`linear`] | A learner: corrects weights until they make few mistakes |
+//! | [`sklearn`] | Naive Bayes on scikit-learn's matrices |
 //!
 //! Classes are numbers here; labels belong to the caller.
 //!
@@ -43,6 +44,7 @@ pub mod bayes;
 mod error;
 pub mod features;
 mod labels;
+pub mod linear;
 pub mod runtime;
 pub mod scoring;
 pub mod sklearn;

@@ -161,11 +161,11 @@ impl RunningCounts {
         &self,
         options: OptionsTuple,
         alphas: Vec<f64>,
-        corpus: &Bound<'py, Corpus>,
+        corpus: PyRef<'py, Corpus>,
         copies: CopiesArrays,
         n_jobs: Jobs,
     ) -> PyResult<LeftOutArrays<'py>> {
-        let (py, corpus, options) = (corpus.py(), &corpus.get().0, to_options(options)?);
+        let (py, corpus, options) = (corpus.py(), &corpus.0, to_options(options)?);
         let (rows, classes, copies, weights) = &copies;
         let (rows, classes, copies, weights) =
             (rows.as_slice()?, classes.as_slice()?, copies.as_slice()?, weights.as_slice()?);

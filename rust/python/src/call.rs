@@ -27,9 +27,21 @@ pub fn core<T: Send>(
     limit: Jobs,
     call: impl FnOnce(Threads) -> nbfast_core::Result<T> + Send,
 ) -> PyResult<T> {
+    core_watched(py, work, limit, |_| Ok(()), call)
+}
+
+/// [`core`], which also runs `watch` each time that it looks for Ctrl-C.
+#[inline]
+pub fn core_watched<T: Send>(
+    py: Python,
+    work: usize,
+    limit: Jobs,
+    watch: impl Fn(Python) -> PyResult<()> + Sync,
+    call: impl FnOnce(Threads) -> nbfast_core::Result<T> + Send,
+) -> PyResult<T> {
     let signal = OnceLock::new();
-    let interrupted =
-        || Python::attach(|py| py.check_signals()).map_err(|raised| signal.set(raised)).is_err();
+    let look = |py: Python| py.check_signals().and_then(|()| watch(py));
+    let interrupted = || Python::attach(look).map_err(|raised| signal.set(raised)).is_err();
     let threads = Threads { limit, interrupted: &interrupted };
     let result =
         guarded(|| Ok(if work < SHORT { call(threads) } else { py.detach(|| call(threads)) }))?;

@@ -32,7 +32,7 @@ pub fn count_texts(
             Counts::of(&analyzer.inner, documents, labels, &counting, threads)
         })
     } else {
-        let corpus = &texts.cast::<Corpus>()?.get().0;
+        let corpus = &texts.cast::<Corpus>()?.try_borrow()?.0;
         core(py, LONG, n_jobs, |threads| Counts::of_corpus(corpus, labels, &counting, threads))
     };
     counts.map(RunningCounts::from)

@@ -7,7 +7,9 @@ mod call;
 mod cells;
 mod counting;
 mod delimited;
+mod dictionary;
 mod input;
+mod linear;
 mod matrix;
 mod scoring;
 mod text;
@@ -28,7 +30,9 @@ mod _native {
         cells::Cells,
         counting::{count_table, count_texts, pool_moments},
         delimited::parse_delimited,
+        dictionary::{Dictionary, SparseRows, encode_corpus},
         input::{Documents, factorize, join_tokens},
+        linear::Design,
         matrix::{
             class_moments, column_maxima, count_matrix, log_odds, log_table, score_gaussians,
             score_product,

@@ -1,6 +1,7 @@
 //! The core's terms and scorer, as Python classes.
 
-use nbfast_core::scoring::{self, Calibration, Decision, Input, Output, Scorable};
+use nbfast_core::features::Lengths;
+use nbfast_core::scoring::{self, Calibration, Decision, Input, Output, Scorable, SparseWeights};
 use nbfast_core::table::Column;
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -8,7 +9,9 @@ use pyo3::types::{PyList, PyString, PyTuple};
 
 use crate::call::{Jobs, LONG, choose, core, guarded};
 use crate::cells::Cells;
+use crate::dictionary::{Dictionary, Sparse};
 use crate::input::{Documents, only_document, string};
+use crate::text::Analyzer;
 
 pub type FloatTable<'py> = Bound<'py, PyArray2<f64>>;
 pub type Predictions<'py> = Bound<'py, PyArray1<u32>>;
@@ -72,6 +75,14 @@ pub fn temperature_inputs<'py>(
     PyArray1::from_iter(known.py(), terms).reshape(shape)
 }
 
+fn sparse_weights<'a>(
+    (counts, classes, values): &'a Sparse,
+    class_count: usize,
+) -> PyResult<SparseWeights<'a>> {
+    let (counts, classes, values) = (counts.as_slice()?, classes.as_slice()?, values.as_slice()?);
+    Ok(SparseWeights { class_count, counts, classes, values })
+}
+
 #[pyclass(frozen, module = "nbfast._native")]
 pub struct FrozenTerm(pub scoring::FrozenTerm);
 
@@ -80,6 +91,26 @@ impl FrozenTerm {
     #[staticmethod]
     fn gaussian(means: Bound<PyArray1<f64>>, deviations: Bound<PyArray1<f64>>) -> PyResult<Self> {
         Ok(Self(scoring::FrozenTerm::gaussian(&means.to_vec()?, &deviations.to_vec()?)))
+    }
+
+    #[staticmethod]
+    fn encoded_text(
+        py: Python,
+        analyzer: &Analyzer,
+        dictionary: &Dictionary,
+        lengths: PyReadonlyArray1<f32>,
+        unknown_lengths: [f32; 2],
+        weights: Sparse,
+        class_count: usize,
+    ) -> PyResult<Self> {
+        let (analyzer, dictionary) = (analyzer.inner.clone(), dictionary.0.clone());
+        let (lengths, weights) = (
+            Lengths { known: lengths.to_vec()?, unknown: unknown_lengths },
+            sparse_weights(&weights, class_count)?,
+        );
+        core(py, LONG, None, |_| {
+            Ok(Self(scoring::FrozenTerm::encoded_text(analyzer, dictionary, lengths, weights)))
+        })
     }
 
     #[staticmethod]

@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 use nbfast_core::features::{self, Weighting, fingerprint_texts};
+use nbfast_core::table::Value;
 use nbfast_core::text::{self, Categories, Document, StripAccents, TextOptions, Tokenizer, Unit};
 use numpy::PyArray1;
 use pyo3::prelude::*;
@@ -63,6 +64,7 @@ impl Analyzer {
             lowercase: options.getattr("lowercase")?.extract()?,
             strip_accents: strip_accents.map(|name| choose(&name, &strippers)).transpose()?,
             min_token_length: options.getattr("min_token_length")?.extract()?,
+            punctuation: options.getattr("punctuation")?.extract()?,
             stop_words: options.getattr("stop_words")?.extract()?,
             buckets: options.getattr("n_features")?.extract::<Option<NonZero<u32>>>()?,
         };
@@ -79,9 +81,11 @@ impl Analyzer {
         strings(py, features.iter().map(Vec::as_slice))
     }
 
-    fn corpus(&self, py: Python, documents: &Documents, n_jobs: Jobs) -> PyResult<Corpus> {
-        core(py, self.inner.work(documents.get()), n_jobs, |threads| {
-            features::Corpus::of(&self.inner, documents.get(), threads).map(Corpus)
+    fn corpus(&self, texts: &Bound<PyAny>, n_jobs: Jobs) -> PyResult<Corpus> {
+        with_texts(texts, |documents, _| {
+            core(texts.py(), self.inner.work(documents), n_jobs, |threads| {
+                features::Corpus::of(&self.inner, documents, threads).map(Corpus)
+            })
         })
     }
 
@@ -90,23 +94,31 @@ impl Analyzer {
         texts: &Bound<'py, PyAny>,
         n_jobs: Jobs,
     ) -> PyResult<Fingerprints<'py>> {
-        let of = |documents: &[Document]| {
-            core(texts.py(), self.inner.work(documents), n_jobs, |threads| {
+        with_texts(texts, |documents, cells| {
+            let mut found = core(texts.py(), self.inner.work(documents), n_jobs, |threads| {
                 fingerprint_texts(&self.inner, documents, threads)
-            })
-        };
-        if let Ok(documents) = texts.cast::<Documents>() {
-            return Ok(PyArray1::from_vec(texts.py(), of(documents.get().get())?));
-        }
-        let (cells, mut values) = (texts.cast::<Cells>()?.get(), Vec::new());
-        cells.column.read(0..cells.__len__(), &mut values);
-        let documents: Vec<_> =
-            values.iter().map(|value| value.text().unwrap_or("".into())).collect();
-        // A missing cell is no copy of a text that has no features.
-        let found = of(&documents)?.into_iter().zip(&values);
-        let marked = found.map(|(hash, value)| hash | u64::from(value.text().is_some()));
-        Ok(PyArray1::from_iter(texts.py(), marked))
+            })?;
+            // A missing cell is no copy of a text that has no features.
+            found
+                .iter_mut()
+                .zip(cells)
+                .for_each(|(hash, cell)| *hash |= u64::from(cell.text().is_some()));
+            Ok(PyArray1::from_vec(texts.py(), found))
+        })
     }
+}
+
+/// Calls `call` with the texts of `Documents` or `Cells`, and with any cells. A missing one is empty.
+fn with_texts<T>(
+    texts: &Bound<PyAny>,
+    call: impl FnOnce(&[Document], &[Value]) -> PyResult<T>,
+) -> PyResult<T> {
+    if let Ok(documents) = texts.cast::<Documents>() {
+        return call(documents.get().get(), &[]);
+    }
+    let (cells, mut values) = (texts.cast::<Cells>()?.get(), Vec::new());
+    cells.column.read(0..cells.__len__(), &mut values);
+    call(&Vec::from_iter(values.iter().map(|value| value.text().unwrap_or("".into()))), &values)
 }
 
 type Fingerprints<'py> = Bound<'py, PyArray1<u64>>;
@@ -118,13 +130,17 @@ pub fn category_corpus(py: Python, cells: &Cells) -> PyResult<Corpus> {
     })
 }
 
-#[pyclass(frozen, module = "nbfast._native")]
+#[pyclass(module = "nbfast._native")]
 pub struct Corpus(pub features::Corpus);
 
 #[pymethods]
 impl Corpus {
     fn lengths<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<usize>> {
         PyArray1::from_iter(py, self.0.lengths())
+    }
+
+    fn take_over(&mut self, py: Python, other: &mut Self) -> PyResult<()> {
+        core(py, LONG, None, |threads| self.0.append(std::mem::take(&mut other.0), threads))
     }
 
     fn unigrams(&self) -> Self {

@@ -6,7 +6,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
-use fearless_simd::{f64x8, prelude::*, u64x8};
+use fearless_simd::{f32x16, f64x8, i32x16, prelude::*, u64x8};
 
 const MANTISSA: u64 = (1 << 52) - 1;
 /// 1.5 × 2^52. Floats of this size are one apart, so adding it rounds a small number to an integer
@@ -28,6 +28,17 @@ pub(crate) fn ln<S: Simd>(x: f64x8<S>) -> f64x8<S> {
         series = series.mul_add(s * s, 2.0 / f64::from(2 * term + 1));
     }
     s.mul_add(series, exponent * LN_2)
+}
+
+/// The same for sixteen single floats, to within 1e-5. It gives the same bits on every CPU.
+#[inline(always)]
+pub(crate) fn ln_f32<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    let least = (FRAC_1_SQRT_2 as f32).to_bits().cast_signed();
+    let bits = x.bitcast::<i32x16<S>>() - least;
+    let m: f32x16<S> = ((bits & 0x7F_FFFF) + least).bitcast();
+    let s = (m - 1.0) / (m + 1.0);
+    let exponent: f32x16<S> = (bits >> 23).to_float();
+    s * (s * s * (s * s * 0.4 + 2.0 / 3.0) + 2.0) + exponent * LN_2 as f32
 }
 
 /// The exponential of numbers that are at most zero. It is zero below −708, where the result would

@@ -42,11 +42,8 @@ impl<T> Default for Ragged<T> {
 
 impl<T: Copy + bytemuck::Zeroable> Ragged<T> {
     /// `count` rows, from items and their row numbers. Each row keeps the order of its items.
-    pub fn group(
-        count: usize,
-        entries: impl ExactSizeIterator<Item = (u32, T)> + Clone,
-    ) -> Result<Self> {
-        let used = entries.len();
+    pub fn group(count: usize, entries: impl Iterator<Item = (u32, T)> + Clone) -> Result<Self> {
+        let used = entries.clone().count();
         if used > MAX_ITEMS {
             return Err(Error::TooManyFeatures);
         }

@@ -29,6 +29,13 @@ pub struct Evidence {
     pub(crate) coverage: f64,
 }
 
+impl Evidence {
+    #[inline]
+    pub(super) fn of(known: f64, all: usize) -> Self {
+        Self { known, coverage: known / all.max(1) as f64 }
+    }
+}
+
 /// The parts of a row's scores that cost time, and are not always needed.
 #[derive(Clone, Copy)]
 pub struct Needs {

@@ -8,6 +8,7 @@
 
 mod calibration;
 mod decision;
+mod encoded;
 mod numbers;
 mod scorer;
 mod term;
@@ -19,6 +20,7 @@ pub use decision::{Classified, Decision, Evidence, Needs, Output, Scorable};
 pub use scorer::{Contribution, Input, Scorer};
 pub use term::FrozenTerm;
 pub(crate) use text::FeatureWeights;
+pub use weights::SparseWeights;
 pub(crate) use weights::{Entry, WeightTable};
 
 #[cfg(test)]

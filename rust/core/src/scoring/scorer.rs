@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use super::decision::{Evidence, Needs, Scorable};
-use super::term::{BlockSums, FrozenTerm, Kind};
-use super::text::TextTerm;
+use super::term::{BlockSums, FrozenTerm, Kind, TextTerm};
 use super::weights::stride;
 use crate::Result;
 use crate::runtime::{CancelCheck, Threads};
@@ -162,9 +161,7 @@ impl Scorable for Rows<'_> {
     fn work(&self) -> usize {
         let (rows, classes) = self.shape();
         match self.input {
-            Input::Texts(documents) => {
-                self.scorer.only_text().analyzer.work(documents) + rows * classes
-            }
+            Input::Texts(documents) => self.scorer.only_text().work(documents) + rows * classes,
             Input::Table(..) => rows * self.scorer.row_work(),
             Input::Scored(..) => rows * (16 + 2 * classes),
         }

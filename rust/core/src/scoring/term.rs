@@ -3,12 +3,16 @@
 use std::sync::Arc;
 
 use super::decision::{Evidence, Needs};
+use super::encoded::EncodedText;
 use super::numbers::{Gaussians, Steps};
-use super::text::{FeatureWeights, Lookup, TextTerm};
+use super::scorer::Contribution;
+use super::text::{AnalyzedText, FeatureWeights, Lookup};
+use super::weights::SparseWeights;
 use crate::Result;
-use crate::runtime::CancelCheck;
+use crate::features::{Dictionary, Lengths};
+use crate::runtime::{CancelCheck, Threads};
 use crate::table::{CELL_WORK, CategoryEncoder, Value};
-use crate::text::Analyzer;
+use crate::text::{Analyzer, Document};
 use crate::vocabulary::{BLOCK, UNKNOWN, Vocabulary};
 
 /// A text cell's work is not known until it is read. This is that of a short sentence.
@@ -24,6 +28,64 @@ pub(super) enum Kind {
     Category(Lookup),
     Gaussian(Arc<Gaussians>),
     Steps(Arc<Steps>),
+}
+
+#[derive(Clone)]
+pub(super) enum TextTerm {
+    Analyzed(AnalyzedText),
+    Encoded(Arc<EncodedText>),
+}
+
+impl TextTerm {
+    /// By class: the score of a document with no features.
+    pub fn constant(&self) -> &[f64] {
+        match self {
+            Self::Analyzed(text) => text.constant(),
+            Self::Encoded(text) => &text.constant,
+        }
+    }
+
+    /// Roughly the nanoseconds that `documents` take, beside the work for each class.
+    pub fn work(&self, documents: &[Document]) -> usize {
+        match self {
+            Self::Analyzed(text) => text.analyzer.work(documents),
+            Self::Encoded(text) => text.analyzer.work(documents).saturating_mul(3),
+        }
+    }
+
+    /// Calls `each` with the scores of each document, which have `bias` in place of the constant.
+    #[inline]
+    pub fn score(
+        &self,
+        documents: &[Document],
+        bias: &[f64],
+        needs: Needs,
+        cancel: &mut CancelCheck,
+        mut each: impl FnMut(&mut [f64], Evidence),
+    ) -> Result<()> {
+        // An analyzer polls by the length of the text, and knows nothing of the classes' work. A
+        // million scores take about a millisecond.
+        for documents in documents.chunks((1 << 20) / bias.len() + 1) {
+            match self {
+                Self::Analyzed(text) => text.score(documents, bias, needs, cancel, &mut each)?,
+                Self::Encoded(text) => text.score(documents, bias, cancel, &mut each)?,
+            }
+            cancel.poll(documents.len() * bias.len())?;
+        }
+        Ok(())
+    }
+
+    pub fn contributions(
+        &self,
+        document: Document,
+        classes: [usize; 2],
+        threads: Threads,
+    ) -> Result<Vec<Contribution>> {
+        match self {
+            Self::Analyzed(text) => text.contributions(document, classes, threads),
+            Self::Encoded(text) => text.contributions(document, classes, threads),
+        }
+    }
 }
 
 /// The sums over the terms so far, for a block of rows.
@@ -51,7 +113,21 @@ impl FrozenTerm {
         vocabulary: Arc<Vocabulary>,
         weights: Arc<FeatureWeights>,
     ) -> Self {
-        Self(Kind::Text(TextTerm { analyzer, lookup: Lookup { vocabulary, weights } }))
+        let lookup = Lookup { vocabulary, weights };
+        Self(Kind::Text(TextTerm::Analyzed(AnalyzedText { analyzer, lookup })))
+    }
+
+    /// A weighted sum over the vector that an [`Encoding`](crate::features::Encoding) with this
+    /// `dictionary` and these `lengths` gives a text. The analyzer makes words.
+    pub fn encoded_text(
+        analyzer: Arc<Analyzer>,
+        dictionary: Arc<Dictionary>,
+        lengths: Lengths,
+        weights: SparseWeights,
+    ) -> Self {
+        let (table, constant) = (weights.table(), vec![0.0; weights.class_count]);
+        let text = EncodedText { analyzer, dictionary, lengths, table, constant };
+        Self(Kind::Text(TextTerm::Encoded(Arc::new(text))))
     }
 
     /// The weights of the one feature that a cell is.

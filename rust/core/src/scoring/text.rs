@@ -1,4 +1,5 @@
-//! The term for text: straight from a document to one sum per class, with no matrix in between.
+//! The term for text whose features an analyzer makes: straight from a document to one sum per
+//! class, with no matrix in between.
 
 use std::collections::HashMap;
 use std::mem::take;
@@ -59,7 +60,7 @@ impl Lookup {
 }
 
 #[derive(Clone)]
-pub(super) struct TextTerm {
+pub(super) struct AnalyzedText {
     pub analyzer: Arc<Analyzer>,
     pub lookup: Lookup,
 }
@@ -92,7 +93,7 @@ impl Scratch for ScoreBuffers {
     }
 }
 
-impl TextTerm {
+impl AnalyzedText {
     /// By class: the score of a document with no features.
     pub fn constant(&self) -> &[f64] {
         &self.lookup.weights.constant
@@ -124,19 +125,7 @@ impl TextTerm {
                 seen: needs.evidence.then_some([0; 2]),
                 each,
             };
-            // The analyzer polls by the length of the text, and knows nothing of the classes' work.
-            // A million scores take about a millisecond.
-            for documents in documents.chunks((1 << 20) / bias.len() + 1) {
-                self.analyzer.feed_using(
-                    documents.len(),
-                    |at| documents[at],
-                    text,
-                    cancel,
-                    &mut sums,
-                )?;
-                cancel.poll(documents.len() * bias.len())?;
-            }
-            Ok(())
+            self.analyzer.feed_using(documents.len(), |at| documents[at], text, cancel, &mut sums)
         })
     }
 
@@ -237,10 +226,8 @@ impl<F: FnMut(&mut [f64], Evidence)> Sink for Sums<'_, F> {
             }
         });
         scores.iter_mut().zip(carried.iter()).for_each(|(score, carried)| *score += carried);
-        let evidence = self.seen.as_mut().map(take).map(|[known, all]| Evidence {
-            known: known as f64,
-            coverage: known as f64 / all.max(1) as f64,
-        });
+        let evidence =
+            self.seen.as_mut().map(take).map(|[known, all]| Evidence::of(known as f64, all));
         (self.each)(scores, evidence.unwrap_or_default());
         sums.fill(0.0);
         carried.clear();

@@ -29,6 +29,34 @@ pub(crate) struct Entry {
     pub weight: f64,
 }
 
+/// Weights by id and class, of which those that are not listed are zero.
+#[derive(Clone, Copy)]
+pub struct SparseWeights<'a> {
+    /// The number of classes.
+    pub class_count: usize,
+    /// By id: its number of weights. The id 0 is that of the unknown, and has none.
+    pub counts: &'a [u32],
+    /// By weight.
+    pub classes: &'a [u32],
+    /// By weight.
+    pub values: &'a [f32],
+}
+
+impl SparseWeights<'_> {
+    pub(super) fn table(self) -> WeightTable {
+        let mut table = WeightTable::new(self.class_count, self.counts.len());
+        let entry = |(&class, &weight): (&u32, &f32)| Entry { class, weight: weight.into() };
+        let mut end = 0;
+        for (id, &count) in (0..).zip(self.counts).filter(|&(_, &count)| count > 0) {
+            let row = end..end + count as usize;
+            end = row.end;
+            table.set(id, self.classes[row.clone()].iter().zip(&self.values[row]).map(entry));
+        }
+        table.shrink_to_fit();
+        table
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct WeightTable {
     stride: usize,

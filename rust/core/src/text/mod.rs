@@ -56,6 +56,9 @@ pub struct TextOptions {
     pub strip_accents: Option<StripAccents>,
     /// The fewest code points in a word, from 1 up.
     pub min_token_length: usize,
+    /// Whether punctuation makes tokens: a run of it in ASCII, or one other mark. This is for
+    /// [`Tokenizer::Unicode`] with a `min_token_length` of 1.
+    pub punctuation: bool,
     /// Tokens to leave out, as UTF-8 and already normalized.
     pub stop_words: Vec<Vec<u8>>,
     /// Hash the features into this many buckets.
@@ -71,6 +74,7 @@ impl Default for TextOptions {
             lowercase: true,
             strip_accents: None,
             min_token_length: 2,
+            punctuation: false,
             stop_words: Vec::new(),
             buckets: None,
         }
@@ -131,6 +135,7 @@ impl Analyzer {
             tokenizer: options.tokenizer.clone(),
             lowercase: options.lowercase,
             strip_accents: options.strip_accents,
+            punctuation: options.punctuation,
         };
         let mut stop_words = Vocabulary::default();
         for word in &options.stop_words {
@@ -241,7 +246,8 @@ impl Analyzer {
                 ends.push(text.len());
                 text.push(b' ');
             }
-            Scan { lowercase: contents.needs_lowercasing(), skip_single: min_token_length > 1 }
+            let (lowercase, punctuation) = (contents.needs_lowercasing(), self.options.punctuation);
+            Scan { lowercase, skip_single: min_token_length > 1, punctuation }
                 .run(self.level, text, tokens);
             tokens::refine(text.padded::<PADDING>(), contents, min_token_length, tokens, spare);
         }

@@ -289,7 +289,7 @@ impl Normalizer {
             };
             match role {
                 Role::Separator => space(&mut output),
-                Role::Symbol => {
+                Role::Symbol | Role::Punctuation if !c.is_ascii() => {
                     space(&mut output);
                     output.extend(bytes);
                     output.push(b' ');
@@ -299,7 +299,7 @@ impl Normalizer {
             contents |= match role {
                 Role::Mark | Role::Symbol => Contents::MARK_OR_SYMBOL,
                 Role::Unspaced(_) => Contents::UNSPACED,
-                Role::Separator | Role::Word => 0,
+                Role::Separator | Role::Punctuation | Role::Word => 0,
             };
         }
         if !output.is_ascii() {

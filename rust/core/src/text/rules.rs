@@ -44,6 +44,8 @@ pub(super) enum Role {
     Mark,
     /// Is a token by itself.
     Symbol,
+    /// Is a token by itself or, in ASCII, with those beside it.
+    Punctuation,
     /// Of a script written without spaces, which is cut into windows of this many characters.
     Unspaced(u8),
 }
@@ -53,6 +55,7 @@ pub(super) struct Rules {
     pub tokenizer: Tokenizer,
     pub lowercase: bool,
     pub strip_accents: Option<StripAccents>,
+    pub punctuation: bool,
 }
 
 impl Rules {
@@ -134,7 +137,10 @@ impl Rules {
             Tokenizer::Sklearn(category) if c == '_' || b"LN".contains(&category(c)[0]) => {
                 Role::Word
             }
-            Tokenizer::Unicode => unicode_role(c.into()),
+            Tokenizer::Unicode => match unicode_role(c.into()) {
+                Role::Punctuation if !self.punctuation => Role::Separator,
+                role => role,
+            },
             _ => Role::Separator,
         }
     }
@@ -206,6 +212,12 @@ pub(super) fn unicode_role(code_point: u32) -> Role {
         Role::Symbol
     } else if code_point == u32::from('_') {
         Role::Word
+    } else if GeneralCategoryGroup::Punctuation
+        .union(GeneralCategoryGroup::Symbol)
+        .contains(category)
+        && code_point != 0xFFFD
+    {
+        Role::Punctuation
     } else {
         Role::Separator
     }

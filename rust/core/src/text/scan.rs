@@ -18,6 +18,8 @@ pub(super) struct Scan {
     pub lowercase: bool,
     /// Leave out words of one byte.
     pub skip_single: bool,
+    /// Also take each run of ASCII punctuation as a word.
+    pub punctuation: bool,
 }
 
 impl Scan {
@@ -27,25 +29,65 @@ impl Scan {
         let blocks = text.len() / LANES + 1;
         // The zeros end the last word, and leave one byte to look ahead to.
         let text = &mut text.padded::<{ LANES + 1 }>()[..blocks * LANES + 1];
-        dispatch!(level, simd => self.kernel(simd, text, words));
+        dispatch!(level, simd => match self.punctuation {
+            false => self.words(simd, text, words),
+            true => self.words_and_punctuation(simd, text, words),
+        });
+    }
+
+    /// The bytes of a block as they were, and a bit for each that is a word byte.
+    #[inline(always)]
+    fn classify<S: Simd>(self, simd: S, block: &mut [u8]) -> (u8x64<S>, u64) {
+        let bytes = u8x64::from_slice(simd, block);
+        let folded = bytes | 0x20;
+        let letter = (folded - b'a').simd_lt(26);
+        if self.lowercase {
+            letter.select(folded, bytes).store_slice(block);
+        }
+        let other = (bytes - b'0').simd_lt(10) | bytes.simd_eq(b'_') | bytes.simd_ge(0x80);
+        (bytes, (letter | other).to_bitmask())
+    }
+
+    /// Here one token may end where the next starts, so starts and ends are listed apart.
+    #[inline(always)]
+    fn words_and_punctuation<S: Simd>(self, simd: S, text: &mut [u8], words: &mut Buffer<Span>) {
+        let lanes = u8x64::from_fn(simd, |lane| lane as u8);
+        let (mut word_before, mut mark_before) = (0, 0);
+        for (offset, block) in (0..).step_by(LANES).zip(text.chunks_exact_mut(LANES)) {
+            let (bytes, word) = self.classify(simd, block);
+            let mark = (bytes - b'!').simd_le(b'~' - b'!').to_bitmask() & !word;
+            let (after_word, after_mark) = (word << 1 | word_before, mark << 1 | mark_before);
+            let (starts, ends) =
+                (word & !after_word | mark & !after_mark, after_word & !word | after_mark & !mark);
+
+            // A token that is open from the block before has its start in place, and ends first.
+            let (open, room) = ((word_before | mark_before) as usize, words.room(LANES + 1));
+            let mut own_ends = ends;
+            if open == 1 {
+                room[0][1] = offset + ends.trailing_zeros();
+                own_ends &= ends.wrapping_sub(1);
+            }
+            let places = |bits| lanes.compress(mask8x64::from_bitmask(simd, bits));
+            let (low, high) = places(starts).interleave(places(own_ends));
+            let room = room[open..].as_flattened_mut();
+            let count = 2 * starts.count_ones() as usize;
+            store_offsets(low, count, offset, room);
+            if count > LANES {
+                store_offsets(high, count - LANES, offset, &mut room[LANES..]);
+            }
+            words.advance(ends.count_ones() as usize);
+            (word_before, mark_before) = (word >> 63, mark >> 63);
+        }
     }
 
     #[inline(always)]
-    fn kernel<S: Simd>(self, simd: S, text: &mut [u8], words: &mut Buffer<Span>) {
+    fn words<S: Simd>(self, simd: S, text: &mut [u8], words: &mut Buffer<Span>) {
         let lanes = u8x64::from_fn(simd, |lane| lane as u8);
         // Whether the byte before the block is a word byte, and whether it belongs to a kept word.
         let (mut word_before, mut kept_before) = (0, 0);
         for offset in (0..text.len() - 1).step_by(LANES) {
             let (block, after) = text[offset..offset + LANES + 1].split_at_mut(LANES);
-            let bytes = u8x64::from_slice(simd, block);
-            let folded = bytes | 0x20;
-            let letter = (folded - b'a').simd_lt(26);
-            if self.lowercase {
-                letter.select(folded, bytes).store_slice(block);
-            }
-            let other = (bytes - b'0').simd_lt(10) | bytes.simd_eq(b'_') | bytes.simd_ge(0x80);
-            let word = (letter | other).to_bitmask();
-
+            let (_, word) = self.classify(simd, block);
             let mut kept = word;
             if self.skip_single {
                 let word_after = u64::from(IS_WORD_BYTE[usize::from(after[0])]);
@@ -58,17 +100,24 @@ impl Scan {
             let open = kept_before as usize;
             let room = &mut words.room(LANES / 2 + 1).as_flattened_mut()[open..][..LANES];
             let count = edges.count_ones() as usize;
-            let (low, high) = lanes.compress(mask8x64::from_bitmask(simd, edges)).widen();
-            for (half, room) in [low, high].into_iter().zip(room.chunks_exact_mut(32)) {
-                let (first, second) = half.widen();
-                (first + offset as u32).store_slice(&mut room[..16]);
-                (second + offset as u32).store_slice(&mut room[16..]);
-                if count <= 32 {
-                    break;
-                }
-            }
+            let places = lanes.compress(mask8x64::from_bitmask(simd, edges));
+            store_offsets(places, count, offset as u32, room);
             words.advance((open + count) / 2);
             (word_before, kept_before) = (word >> 63, kept >> 63);
+        }
+    }
+}
+
+/// Stores at least the first `count` of the `places` in a block, as offsets in the whole text.
+#[inline(always)]
+fn store_offsets<S: Simd>(places: u8x64<S>, count: usize, offset: u32, room: &mut [u32]) {
+    let (low, high) = places.widen();
+    for (half, room) in [low, high].into_iter().zip(room.chunks_exact_mut(32)) {
+        let (first, second) = half.widen();
+        (first + offset).store_slice(&mut room[..16]);
+        (second + offset).store_slice(&mut room[16..]);
+        if count <= 32 {
+            break;
         }
     }
 }
@@ -89,12 +138,15 @@ mod tests {
     use crate::testing::{Random, levels};
 
     fn naive(text: &[u8], scan: Scan) -> (Vec<u8>, Vec<Span>) {
-        let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_' || *byte >= 0x80;
+        let kind = |byte: &u8| match byte {
+            b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_' | 0x80.. => Some("word"),
+            _ => (scan.punctuation && byte.is_ascii_punctuation()).then_some("punctuation"),
+        };
         let mut words = Vec::new();
         let mut start = 0;
-        for run in text.chunk_by(|a, b| is_word(a) == is_word(b)) {
+        for run in text.chunk_by(|a, b| kind(a) == kind(b)) {
             let end = start + run.len() as u32;
-            if is_word(&run[0]) && !(scan.skip_single && run.len() == 1) {
+            if kind(&run[0]).is_some() && !(scan.skip_single && run.len() == 1) {
                 words.push([start, end]);
             }
             start = end;
@@ -104,8 +156,10 @@ mod tests {
 
     fn check(text: &[u8], buffer: &mut Buffer<u8>, words: &mut Buffer<Span>) {
         for level in levels() {
-            for (lowercase, skip_single) in [(true, true), (false, false)] {
-                let scan = Scan { lowercase, skip_single };
+            for (lowercase, skip_single, punctuation) in
+                [(true, true, false), (false, false, false), (true, false, true)]
+            {
+                let scan = Scan { lowercase, skip_single, punctuation };
                 buffer.clear();
                 buffer.extend(text);
                 scan.run(level, buffer, words);
@@ -121,7 +175,8 @@ mod tests {
         let (mut buffer, mut words) = Default::default();
         for alignment in 0..LANES {
             for length in 0..=2 * LANES + 2 {
-                let alphabet: &[u8] = [&b"a "[..], b"aZ_9\xc3 .", b"AAAAAAAAAAAAAAAb "][length % 3];
+                let alphabet: &[u8] =
+                    [&b"a "[..], b"aZ_9\xc3 .", b"AAAAAAAAAAAAAAAb ", b"a!"][length % 4];
                 let mut text = vec![b' '; alignment];
                 text.extend((0..length).map(|_| alphabet[random.below(alphabet.len())]));
                 check(&text, &mut buffer, &mut words);
@@ -134,6 +189,7 @@ mod tests {
         let (mut buffer, mut words) = Default::default();
         for byte in 0..=u8::MAX {
             check(&[b'a', byte, b' '].repeat(LANES + 1), &mut buffer, &mut words);
+            check(&[byte, b'a'].repeat(LANES), &mut buffer, &mut words);
             check(&[byte, b' '].repeat(LANES), &mut buffer, &mut words);
         }
     }

@@ -65,6 +65,7 @@ fn split(
         match role {
             Role::Mark | Role::Separator => {}
             Role::Symbol => tokens.push([first, at]),
+            Role::Punctuation => return tokens.push([first, end]),
             Role::Word => {
                 if !may_be_unspaced {
                     at = end;

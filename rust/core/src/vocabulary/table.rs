@@ -112,6 +112,23 @@ impl Default for Vocabulary {
 }
 
 impl Vocabulary {
+    /// Gives the features the ids from 1 up.
+    pub fn of<'a>(features: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
+        let mut vocabulary = Self::default();
+        vocabulary.reserve(features.size_hint().0)?;
+        for (id, feature) in (1..).zip(features) {
+            if vocabulary.intern(feature)? != id {
+                return Err(Error::DuplicateFeature);
+            }
+        }
+        Ok(vocabulary)
+    }
+
+    /// The features, in the order of their ids.
+    pub fn features(&self) -> impl Iterator<Item = &[u8]> {
+        (1..self.id_limit() as u32).map(|id| self.feature(id))
+    }
+
     /// The length of an array that ids index.
     pub fn id_limit(&self) -> usize {
         self.keys.len()

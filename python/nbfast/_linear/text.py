@@ -1,0 +1,119 @@
+"""The features of text: words, phrases and subwords."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbfast import _backend
+from nbfast._checks import require
+from nbfast._linear.options import LinearOptions
+from nbfast._linear.sparse import Singles, Sparse, bits, singles
+from nbfast._terms.term import Floats
+from nbfast._terms.text import TextTerm
+
+if TYPE_CHECKING:
+    from nbfast._native import Corpus, Dictionary, FrozenTerm, SparseRows
+    from nbfast._saving.arrays import Arrays
+
+#: Leaving out the features that came in one row more than halves their number. It costs no accuracy
+#: unless a class has fewer words than this, on average.
+_FEW_WORDS = 10_000
+#: Subwords make a row some ten times as long. They pay where a text has few words to go by, and
+#: cost little where there are few in all.
+_SHORT_TEXT, _SMALL_CORPUS = 60, 500_000
+#: The most words that are given subwords unasked, for which they take about 2 GB.
+_LARGE_CORPUS = 10_000_000
+#: What a phrase calls the places before a text's first word and after its last.
+START, END = "<start>", "<end>"
+
+
+class TextFeatures(NamedTuple):
+    """What turns a text into a vector. Ids go to words, then phrases, and then subwords."""
+
+    dictionary: "Dictionary"
+    #: By id: what ``1 + ln(count)`` is multiplied by.
+    lengths: Singles
+    #: That of an unknown word or phrase, and that of an unknown subword.
+    unknown_lengths: Singles
+
+    def frozen(self, term: TextTerm, weights: Sparse, class_count: int) -> "FrozenTerm":
+        return _backend.engine.FrozenTerm.encoded_text(term.analyzer, *self, weights, class_count)
+
+    def has_subwords(self) -> bool:
+        return len(self.dictionary.parts()[2][0]) > 0
+
+    def names(self) -> tuple[NDArray[np.bool_], Callable[[int], str]]:
+        """By id, whether it is a word or a phrase in use; and what gives the name of such an id."""
+        (lengths, text), (prefixes, lasts), _ = self.dictionary.parts()
+        ends = np.r_[0, lengths.cumsum(dtype=np.int64)]
+
+        def name(id: int) -> str:
+            if (phrase := id - len(ends)) < 0:
+                return text[ends[id - 1] : ends[id]].tobytes().decode(errors="surrogatepass")
+            prefix, last = int(prefixes[phrase]), int(lasts[phrase])
+            return f"{name(prefix) if prefix else START} {name(last) if last else END}"
+
+        return (np.arange(len(self.lengths)) < len(ends) + len(lasts)) & (self.lengths > 0), name
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        words, phrases, subwords = self.dictionary.parts()
+        names = "word_lengths word_bytes phrase_prefixes phrase_words subword_lengths subword_bytes"
+        arrays: dict[str, Any] = dict(
+            zip(names.split(), (*words, *phrases, *subwords), strict=True)
+        )
+        return arrays | {"lengths": bits(np.r_[self.lengths, self.unknown_lengths])}
+
+    @classmethod
+    def from_arrays(cls, arrays: "Arrays", options: LinearOptions) -> "TextFeatures":
+        words, subwords = arrays.names("word"), arrays.names("subword")
+        prefixes, longest = arrays.up_to("phrase_prefixes", 2**30), options.text.ngram_range[1]
+        lasts, first = arrays.exactly("phrase_words", len(prefixes)), len(words[0]) + 1
+        require((lasts < first).all(), "a phrase has an unknown word")
+        require(
+            (prefixes < first + np.arange(len(lasts))).all(), "a phrase comes before its prefix"
+        )
+        unfinished = prefixes
+        for _ in range(longest - 2):
+            unfinished = prefixes[unfinished[unfinished >= first] - first]
+        require((unfinished < first).all(), "a phrase is too long")
+        lengths = singles(arrays, "lengths", first + len(lasts) + len(subwords[0]) + 2)
+        require(((lengths == 0) | (lengths > 1e-20)).all(), "a feature's length is wrong")
+        phrases = prefixes.astype(np.uint32), lasts.astype(np.uint32)
+        return cls(
+            _backend.engine.Dictionary(words, phrases, subwords, longest),
+            lengths[:-2],
+            lengths[-2:],
+        )
+
+
+class EncodedTexts(NamedTuple):
+    features: TextFeatures
+    #: By id: the features that it stands for. None if each stands for itself.
+    expansion: Sparse | None
+    #: By text: its vector, and the number of its known words.
+    rows: "SparseRows"
+    known: Floats
+
+
+def encode(
+    corpus: "Corpus", options: LinearOptions, class_count: int, n_jobs: int | None
+) -> EncodedTexts:
+    sizes = corpus.lengths()
+    words, subwords = int(sizes.sum()), options.subwords
+    if subwords is None:
+        is_short = words < _SHORT_TEXT * np.count_nonzero(sizes) and words < _LARGE_CORPUS
+        subwords = bool(is_short or words < _SMALL_CORPUS)
+
+    def attempt(min_frequency: int) -> Any:
+        ngram_range = options.text.ngram_range
+        return _backend.engine.encode_corpus(corpus, ngram_range, subwords, min_frequency, n_jobs)
+
+    frequencies, features, expansion, rows, known = attempt(
+        1 if words < _FEW_WORDS * class_count else 2
+    )
+    if (most := options.text.max_features) and most < len(frequencies) - 1:
+        too_rare = int(np.sort(frequencies)[-most - 1])
+        _, features, expansion, rows, known = attempt(too_rare + 1)
+    return EncodedTexts(TextFeatures(*features), expansion and Sparse(*expansion), rows, known)

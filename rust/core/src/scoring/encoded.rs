@@ -1,0 +1,107 @@
+//! The term for text that a dictionary reads: words, phrases and subwords.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::thread::LocalKey;
+
+use fearless_simd::dispatch;
+
+use super::decision::Evidence;
+use super::scorer::Contribution;
+use super::weights::{Ones, RowLists, WeightTable};
+use crate::Result;
+use crate::features::{Dictionary, Lengths, ReadBuffers, SparseVector, VectorBuffers};
+use crate::runtime::{CancelCheck, Scratch, Slot, Threads, simd_level};
+use crate::text::{Analyzer, Document};
+
+/// `score[c] = Σ x[f] table[f][c]`, where `x` is the vector that the lengths give a document.
+pub(super) struct EncodedText {
+    /// Makes words.
+    pub analyzer: Arc<Analyzer>,
+    pub dictionary: Arc<Dictionary>,
+    pub lengths: Lengths,
+    pub table: WeightTable,
+    /// A zero for each class.
+    pub constant: Vec<f64>,
+}
+
+#[derive(Default)]
+struct Buffers {
+    reading: ReadBuffers,
+    vector: VectorBuffers,
+    lists: RowLists,
+    /// By class.
+    sums: Vec<f64>,
+}
+
+impl Scratch for Buffers {
+    #[inline]
+    fn slot() -> &'static LocalKey<Slot<Self>> {
+        thread_local!(static BUFFERS: Slot<Buffers> = const { Slot::new(None) });
+        &BUFFERS
+    }
+
+    fn capacity(&self) -> usize {
+        self.reading.capacity()
+    }
+}
+
+impl EncodedText {
+    /// Calls `each` with the scores of each document, plus `bias`.
+    #[inline]
+    pub fn score(
+        &self,
+        documents: &[Document],
+        bias: &[f64],
+        cancel: &mut CancelCheck,
+        mut each: impl FnMut(&mut [f64], Evidence),
+    ) -> Result<()> {
+        Buffers::with(|Buffers { reading, vector, lists, sums }| {
+            sums.resize(self.table.stride(), 0.0);
+            self.dictionary.read(&self.analyzer, documents, reading, cancel, |found| {
+                let SparseVector { ids, values, scale, .. } = self.lengths.vector(&found, vector);
+                sums.fill(0.0);
+                self.table.add_rows(ids, values, sums, lists);
+                let scores = &mut sums[..bias.len()];
+                dispatch!(simd_level(), _ => {
+                    scores.iter_mut().zip(bias).for_each(|(score, bias)| *score = *score * scale + bias);
+                });
+                each(scores, Evidence::of(found.known_words, found.words));
+            })
+        })
+    }
+
+    /// As [`Scorer::contributions`](super::Scorer::contributions). The occurrences of a feature
+    /// each get an equal part of its value, and a subword has the name of its word.
+    pub fn contributions(
+        &self,
+        document: Document,
+        [first, second]: [usize; 2],
+        threads: Threads,
+    ) -> Result<Vec<Contribution>> {
+        let (mut all, mut parts, mut cancel) = (Vec::new(), HashMap::new(), threads.cancel_check());
+        Buffers::with(|Buffers { reading, vector, lists, .. }| {
+            self.dictionary.read(&self.analyzer, &[document], reading, &mut cancel, |found| {
+                all = found.ids.to_vec();
+                let SparseVector { ids, counts, values, scale } =
+                    self.lengths.vector(&found, vector);
+                for ((&id, &count), &value) in ids.iter().zip(counts).zip(values) {
+                    let mut row = vec![0.0; self.table.stride()];
+                    self.table.add_rows(&[id], Ones, &mut row, lists);
+                    if value > 0.0 {
+                        parts.insert(
+                            id,
+                            (row[first] - row[second]) * value * scale / f64::from(count),
+                        );
+                    }
+                }
+            })
+        })?;
+        let names = self.dictionary.names(self.analyzer.features(document)?, &all)?;
+        Ok(names
+            .into_iter()
+            .zip(all)
+            .filter_map(|(name, id)| Some((name, *parts.get(&id)?)))
+            .collect())
+    }
+}
