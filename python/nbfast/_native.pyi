@@ -89,6 +89,9 @@ class Cells:
     def find(self, text: bool) -> int | None:
         """The first row that has a text or, if not ``text``, a finite number."""
 
+    def numbers(self) -> _Floats:
+        """NaN for a cell that is no finite number."""
+
     def values(self, rows: list[int]) -> list[Any]:
         """Texts, finite numbers and None."""
 
@@ -98,6 +101,9 @@ class Corpus:
 
     def lengths(self) -> NDArray[np.uint64]:
         """The number of each text's features."""
+
+    def categories(self) -> tuple[_Names, _Ids]:
+        """Of a `category_corpus`: the distinct ones, and for each row 0 or its place from 1 up."""
 
     def take_over(self, other: Corpus) -> None:
         """Move the texts of ``other`` to the end of this one."""
@@ -141,6 +147,26 @@ class FrozenTerm:
         """``weights`` is by id and class. The analyzer makes words."""
 
     @staticmethod
+    def binned(edges: _Floats, weights: _Sparse, mean: _Singles) -> FrozenTerm:
+        """The weights of a number's id, as in `bin_ids`, less their ``mean`` by class.
+
+        An unknown id scores zero. A missing cell is unknown unless its id has weights.
+        """
+
+    @staticmethod
+    def categorical(categories: _Names, weights: _Sparse, mean: _Singles) -> FrozenTerm:
+        """The same, where the categories have the ids from 2 up."""
+
+    @staticmethod
+    def pair(
+        terms: tuple[int, int], parts: tuple[_Ids, _Ids], weights: _Sparse, mean: _Singles
+    ) -> FrozenTerm:
+        """The same for the sum of the ``parts`` of the ids that two such terms give.
+
+        It is unknown if either is. It reads no cells, and comes after all the terms that do.
+        """
+
+    @staticmethod
     def steps(edges: _Floats, weights: _Floats) -> FrozenTerm:
         """``weights`` is by interval and class. Each edge starts an interval."""
 
@@ -166,9 +192,13 @@ class Scorer:
         """The fields of a `Classified`, with the ``count`` likeliest and the ``wanted`` classes."""
 
     def contributions(
-        self, batch: _Batch, classes: tuple[int, int]
+        self, batch: _Batch, classes: tuple[int, int | None]
     ) -> list[list[tuple[str, float]]]:
-        """By term, each known feature of the first row and its log-odds between two classes."""
+        """By term, each known feature of the first row and its log-odds between two classes.
+
+        With no second class, it is what the feature adds to the first. A pair of cells, and a
+        missing cell that is evidence, have the name "".
+        """
 
 def temperature_inputs(known: _Floats, margins: _Floats, knee: float) -> _Floats:
     """By row, what ``ln temperature`` is linear in: ``1, ln known, ln(1 + margin / knee)``."""
@@ -188,6 +218,9 @@ class Dictionary:
     ) -> Dictionary: ...
     def parts(self) -> tuple[_Names, tuple[_Ids, _Ids], _Names]:
         """Its words, phrases and subwords."""
+
+def bin_ids(edges: _Floats, numbers: _Floats) -> _Ids:
+    """1 for NaN, and from 2 up for the bins. Each edge starts one."""
 
 @final
 class SparseRows:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nbfast import _backend
-from nbfast._bayes.model import TOTALS, BayesModel
+from nbfast._bayes.model import TOTALS, BayesModel, counted_terms
 from nbfast._input.columns import check_missing
 from nbfast._input.tables import naming_column
 from nbfast._input.targets import Targets
@@ -70,11 +70,11 @@ def count_batch(
     engine = _backend.engine
     if text := schema.text:
         return {TOTALS: engine.count_texts(batch, text.analyzer, idfs.get(TOTALS), labels, n_jobs)}
-    counters = [term.counter(idfs.get(key)) for key, term in schema.terms.items()]
+    counters = [term.counter(idfs.get(key)) for key, term in counted_terms(schema).items()]
     batch = batch or [engine.Cells([], 0, as_cell)] * len(counters)
     totals, by_term = engine.count_table(batch, counters, labels, n_jobs)
     counts: dict[Key, Any] = {TOTALS: totals}
-    for (key, term), counted in zip(schema.terms.items(), by_term, strict=True):
+    for (key, term), counted in zip(counted_terms(schema).items(), by_term, strict=True):
         with naming_column(key[0]):
             counts[key] = term.counts(counted, labels[2])
     return counts

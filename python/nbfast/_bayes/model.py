@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from nbfast._fitted.options import LiveOptions
 from nbfast._input.tables import naming_column
 from nbfast._terms.features import FeatureTerm
 from nbfast._terms.schema import Key, Schema
-from nbfast._terms.term import Copies, Floats, LeftOutScores, Settings
+from nbfast._terms.term import Copies, CountedTerm, Floats, LeftOutScores, Settings
 from nbfast._values.labels import Classes, Label
 
 if TYPE_CHECKING:
@@ -28,6 +28,11 @@ if TYPE_CHECKING:
 TOTALS: Key = None, 0
 
 _NONE = Adjustments()
+
+
+def counted_terms(schema: Schema) -> dict[Key, CountedTerm]:
+    """The terms of a Bayes model's schema, which are all of this type."""
+    return cast("dict[Key, CountedTerm]", schema.terms)
 
 
 class BayesModel(Model):
@@ -91,7 +96,7 @@ class BayesModel(Model):
 
     def finish_fit(self) -> None:
         """Give back the memory that was kept for growth, and refuse texts that had no features."""
-        for key, term in self.schema.terms.items():
+        for key, term in counted_terms(self.schema).items():
             if isinstance(term, FeatureTerm):
                 self.counts[key].shrink_to_fit()
         if self.schema.text:
@@ -124,7 +129,7 @@ class BayesModel(Model):
 
     def _weights(self, live: LiveOptions) -> list["FrozenTerm"]:
         settings, terms = self.settings(live), []
-        for key, term in self.schema.terms.items():
+        for key, term in counted_terms(self.schema).items():
             terms.append(term.weights(self.counts[key], settings))
         return terms
 
@@ -146,7 +151,7 @@ class BayesModel(Model):
         """
         size, settings = len(columns[0]), self.settings(live)
         scores, known = np.zeros((size, len(self.classes))), np.zeros(size)
-        for (key, term), cells in zip(self.schema.terms.items(), columns, strict=True):
+        for (key, term), cells in zip(counted_terms(self.schema).items(), columns, strict=True):
             if (is_present := np.array([cell is not None for cell in cells])).any():
                 taken, firsts = texts.get(key) or (copies.of_rows(is_present), np.arange(size))
                 with naming_column(key[0]):
@@ -158,7 +163,7 @@ class BayesModel(Model):
 
     def top_features(self, n: int, live: LiveOptions) -> list[list[tuple[str, float]]]:
         settings, by_term = Settings(live.alpha, None, self.totals, live.n_jobs), []
-        for key, term in self.schema.terms.items():
+        for key, term in counted_terms(self.schema).items():
             with naming_column(key[0]):
                 counts = term.by_feature(self.counts[key], key[0], settings)
             by_term.append(top_features(counts, len(self.classes), n))
@@ -190,7 +195,7 @@ class BayesModel(Model):
         weights = np.array(counts[TOTALS].class_sizes())
         for key, prefix in _prefixes(schema).items():
             if key != TOTALS:
-                counts[key] = schema.terms[key].read_counts(arrays(prefix, weights))
+                counts[key] = counted_terms(schema)[key].read_counts(arrays(prefix, weights))
         return cls(schema, classes, counts)
 
 

@@ -18,7 +18,7 @@ from nbfast._fitted.evaluation import OutOfSample, calibrated
 from nbfast._fitted.evaluation import evaluate as _evaluate
 from nbfast._fitted.explanation import Explanation
 from nbfast._fitted.held_out import held_out_scores
-from nbfast._fitted.model import Model
+from nbfast._fitted.model import Adjustments, Model
 from nbfast._fitted.options import LiveOptions
 from nbfast._fitted.predictor import Predictor
 from nbfast._fitted.report import Report
@@ -26,7 +26,7 @@ from nbfast._fitted.results import classify
 from nbfast._fitted.sample import Sample
 from nbfast._input.targets import Targets
 from nbfast._terms.schema import Schema
-from nbfast._values.labels import Label
+from nbfast._values.labels import Label, as_label
 
 M = TypeVar("M", bound=Model)
 
@@ -126,7 +126,7 @@ class Classifier(Estimator, ABC, Generic[M]):
         schema, live = self._make_schema(params), LiveOptions.check(params)
         model = self._learn(schema, live, X, y, sample_weight)
         state: _State[M]
-        predictor, state = Predictor(model, live), _State()
+        predictor, state = self._new_predictor(model, live), _State()
         state.model = model
         with self._lock:
             if all(getattr(self, name) is value for name, value in params.items()):
@@ -167,7 +167,11 @@ class Classifier(Estimator, ABC, Generic[M]):
         rows = score(model, live, read(model, live.n_jobs))
         before = model.adjustments.calibration
         metric = before.metric if isinstance(before, Calibration) else "accuracy"
-        calibration, report, *_ = calibrated(model, live, rows, metric, not held_out)
+        return self._adjust(state, calibrated(model, live, rows, metric, not held_out))
+
+    def _adjust(self, state: _State[M], found: Adjustments) -> Self:
+        """Take the calibration and the report that were found for the model of ``state``."""
+        calibration, report, *_ = found
         with self._lock:
             if now := state.model:  # a new fit has a state of its own
                 now.adjustments = now.adjustments._replace(calibration=calibration, report=report)
@@ -220,11 +224,15 @@ class Classifier(Estimator, ABC, Generic[M]):
         model = self._model()
         model.adjustments = model.adjustments._replace(metadata=_checks.texts("metadata", notes))
 
+    @staticmethod
+    def _new_predictor(model: M, live: LiveOptions) -> Predictor:
+        return Predictor(model, live)
+
     def _predictor(self) -> Predictor:
         if (predictor := self._state.predictor) is None:
             with self._lock:
                 state = self._state
-                predictor = Predictor(self._fitted(), state.live or self._options()[1])
+                predictor = self._new_predictor(self._fitted(), state.live or self._options()[1])
                 state.predictor = predictor
         return predictor
 
@@ -299,9 +307,12 @@ class Classifier(Estimator, ABC, Generic[M]):
 
     # Explaining
 
-    def explain(self, x: Any) -> Explanation:
-        """Return why one row gets its label rather than the likeliest other one."""
-        return self._predictor().explain(x)
+    def explain(self, x: Any, *, label: Any = None) -> Explanation:
+        """Return why one row gets its label, or this ``label``, rather than the likeliest other.
+
+        With several labels to a row, it is against not having the label.
+        """
+        return self._predictor().explain(x, None if label is None else as_label(label))
 
     def top_features(self, n: int = 10) -> dict[Label, list[tuple[str, float]]]:
         """Return for each class the ``n`` features that speak most for it, with their log-odds.

@@ -6,7 +6,7 @@ from nbfast._bayes.model import BayesModel
 from nbfast._classifiers.linear import LinearClassifier
 from nbfast._classifiers.table import TableClassifier
 from nbfast._classifiers.text import TextClassifier
-from nbfast._linear.model import LinearModel
+from nbfast._linear.model import LinearModel, kinds
 from nbfast._terms.schema import kind_of
 from nbfast._terms.term import Term
 from nbfast._terms.text import TextTerm
@@ -23,7 +23,8 @@ def load(path: str | os.PathLike[str]) -> TextClassifier | TableClassifier | Lin
     with open(name := os.fspath(path), "rb") as file:
         model, params = model_file.read(file, repr(name), [BayesModel, LinearModel], {})
     if isinstance(model, LinearModel):
-        return LinearClassifier(**params, **model.schema.options.params())._holding(model)
+        params |= model.schema.options.params() | {"columns": kinds(model.schema.given) or None}
+        return LinearClassifier(**params)._holding(model)
     assert isinstance(model, BayesModel)
     if text := model.schema.text:
         return TextClassifier(**params, **text.options._asdict())._holding(model)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from nbfast._fitted import calibration_fit
 from nbfast._fitted.calibration import Calibration
 from nbfast._fitted.calibration_fit import Floats
+from nbfast._fitted.label_set_predictor import LabelSetPredictor
 from nbfast._fitted.model import Adjustments, Model
 from nbfast._fitted.options import LiveOptions
 from nbfast._fitted.predictor import Predictor
@@ -40,6 +41,8 @@ class OutOfSample(NamedTuple):
 
 
 def evaluate(predictor: Predictor, X: Any, y: Any, sample_weight: Any) -> Report:
+    if isinstance(predictor, LabelSetPredictor):
+        return predictor.evaluate(X, y, sample_weight)
     rows, every = predictor.schema.open(X), range(len(predictor.labels))
     targets, total = Targets(rows.length, y, sample_weight, predictor.classes), None
     for batch, size in predictor.batches(rows, len(every)):

@@ -12,9 +12,10 @@ _SHOWN = 20
 class Explanation(NamedTuple):
     """`baseline` and the `contributions` sum to ``ln P(label) - ln P(runner_up)``."""
 
-    #: What ``predict`` says.
+    #: What ``predict`` says, unless another label was asked about.
     label: Label
-    #: The likeliest other class. None if there is no other.
+    #: The likeliest other class. None if there is no other. With several labels to a row, it is
+    #: "not" and the label.
     runner_up: Label | None
     #: What does not come from the row's features: the priors and, for Bernoulli, absent features.
     baseline: float

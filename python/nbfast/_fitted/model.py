@@ -2,14 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nbfast._fitted.calibration import Calibration, TemperatureOnly
+from nbfast._fitted.label_set_calibration import LabelSetCalibration
 from nbfast._fitted.options import LiveOptions
 from nbfast._fitted.report import Report
+from nbfast._terms.features import feature_name
 from nbfast._terms.schema import Schema
 from nbfast._values.labels import Classes
 
@@ -27,7 +30,7 @@ Tokenizers = Mapping[Any, Callable[[str], Any]]
 class Adjustments(NamedTuple):
     """What ``calibrate`` and ``tune`` found, and the user's notes. It outlasts further learning."""
 
-    calibration: Calibration | TemperatureOnly | None = None
+    calibration: Calibration | LabelSetCalibration | TemperatureOnly | None = None
     #: On the rows that the calibration was fitted to.
     report: Report | None = None
     tuning: dict[str, list[Any]] | None = None
@@ -62,6 +65,12 @@ class Model(ABC):
     @abstractmethod
     def raw_scorer(self, live: LiveOptions) -> "Scorer":
         """The scores that a calibration starts from, which have none of the user's priors."""
+
+    def namers(self) -> list[Callable[[str], str]]:
+        """For each term of its scorer: what gives the name that users see of a feature."""
+        return [
+            str if name is None else partial(feature_name, name) for name, _ in self.schema.terms
+        ]
 
     @abstractmethod
     def top_features(self, n: int, live: LiveOptions) -> list[list[tuple[str, float]]]:

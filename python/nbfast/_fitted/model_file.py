@@ -14,6 +14,8 @@ from nbfast import _checks
 from nbfast._checks import require
 from nbfast._errors import ModelFileError
 from nbfast._fitted.calibration import MAX_SHIFT, Calibration, TemperatureOnly, checked_powers
+from nbfast._fitted.label_set_calibration import LabelSetCalibration
+from nbfast._fitted.label_set_report import LabelSetReport
 from nbfast._fitted.model import Adjustments, Model, Params, Tokenizers
 from nbfast._fitted.options import LiveOptions
 from nbfast._fitted.report import Report
@@ -77,7 +79,7 @@ def _from_pairs(value: Any) -> Any:
 def _describe_adjustments(adjustments: Adjustments) -> Params:
     calibration, report, tuning, metadata = adjustments
     described: Params = {"tuning": tuning and [*tuning.items()], "metadata": metadata}
-    if isinstance(calibration, Calibration):
+    if isinstance(calibration, Calibration | LabelSetCalibration):
         described |= {"version": 2, "calibration": calibration.describe()}
     elif calibration:
         numbers = {name: _as_pairs(value) for name, value in calibration._asdict().items()}
@@ -87,14 +89,21 @@ def _describe_adjustments(adjustments: Adjustments) -> Params:
 
 
 def _adjustments(header: Any, params: Params) -> Adjustments:
-    calibration: Calibration | TemperatureOnly | None = None
+    calibration: Calibration | LabelSetCalibration | TemperatureOnly | None = None
+    has_label_sets = "label_form" in header
     report = tuning = None
-    if header["version"] == 1 and {"calibration", "offsets"} & header.keys():
+    if has_label_sets:
+        calibration = LabelSetCalibration.from_description(
+            header["calibration"], len(header["classes"])
+        )
+    elif header["version"] == 1 and {"calibration", "offsets"} & header.keys():
         calibration = _temperature_only(header["calibration"], header.get("offsets", []), params)
     elif entry := header.get("calibration"):
         calibration = Calibration.from_description(entry, list(map(_label, entry["labels"])))
     if "report" in header:
-        report = Report._from_description(header["report"], _label)
+        report = (LabelSetReport if has_label_sets else Report)._from_description(
+            header["report"], _label
+        )
     if "tuning" in header:
         tuning = {str(name): list(values) for name, values in header["tuning"]}
         tuning["ngram_range"] = list(map(tuple, tuning["ngram_range"]))
@@ -127,6 +136,13 @@ def read(
         kind = {each.learner: each for each in kinds}.get(header.get("learner", "bayes"))
         if kind is None:
             raise ValueError("it is of an unknown learner")
+        require(
+            header["version"] > 1 or not {"learner", "label_form"} & header.keys(),
+            "its version is wrong",
+        )
+        require(
+            "learner" in header or "label_form" not in header, "it holds an unknown kind of model"
+        )
         params, other_options = _live_params(header["options"], kind)
         labels = [_label(label) for label in header["classes"]]
         classes = Classes(labels)

@@ -13,7 +13,6 @@ from nbfast._fitted.model import Model
 from nbfast._fitted.options import Costs, LiveOptions
 from nbfast._input.columns import Column
 from nbfast._input.tables import Table
-from nbfast._terms.features import feature_name
 from nbfast._values.labels import Label
 
 Output: TypeAlias = Literal["joint", "log_probability", "probability"]
@@ -45,6 +44,7 @@ class Predictor:
         self.schema, self.classes, self.labels = model.schema, model.classes, model.classes.labels
         self.calibrated = model.adjustments.calibration is not None
         self._scorer, self._n_jobs = model.scorer(live), live.n_jobs
+        self._namers = model.namers()
         self._costs = Costs(live.costs, self.classes) if live.costs else None
         is_direct = (text := self.schema.text) and not text.tokenize and not live.costs
         #: A shortcut from one string to the number of its class.
@@ -105,21 +105,27 @@ class Predictor:
             else Classified(*map(np.concatenate, zip(*parts, strict=True)))
         )
 
-    def explain(self, x: object) -> Explanation:
+    def explain(self, x: object, label: Label | None = None) -> Explanation:
         self.schema.check_one(x)
+        place = None if label is None else self.classes.place(label, "label")
         if len(self.labels) == 1:
             return Explanation(self.predict_one(x), None, 0.0, [])
         batch = self.schema.read(self.schema.open([x]))
-        first, (scores,) = int(self._decide_batch(batch, 1)[0]), self.score_batch(batch, 1, "joint")
+        first = int(self._decide_batch(batch, 1)[0]) if place is None else place
+        (scores,) = self.score_batch(batch, 1, "joint")
         second = next(int(c) for c in np.argsort(-scores, kind="stable") if c != first)
-        by_term = self._scorer.contributions(batch, (first, second))
+        parts = self._contributions(batch, first, second)
+        baseline = float(scores[first] - scores[second]) - math.fsum(odds for _, odds in parts)
+        return Explanation(self.labels[first], self.labels[second], baseline, parts)
+
+    def _contributions(self, batch: Any, first: int, second: int | None) -> list[tuple[str, float]]:
+        """What each feature adds to one class's score, over any other's. The weightiest come first."""
         sums: defaultdict[str, float] = defaultdict(float)
-        for (column, _), found in zip(self.schema.terms, by_term, strict=True):
+        by_term = self._scorer.contributions(batch, (first, second))
+        for name, found in zip(self._namers, by_term, strict=True):
             for feature, odds in found:
-                sums[feature if column is None else feature_name(column, feature)] += odds
-        baseline = float(scores[first] - scores[second]) - math.fsum(sums.values())
-        contributions = sorted(sums.items(), key=lambda pair: -abs(pair[1]))
-        return Explanation(self.labels[first], self.labels[second], baseline, contributions)
+                sums[name(feature)] += odds
+        return sorted(sums.items(), key=lambda pair: -abs(pair[1]))
 
     def decide(self, X: object) -> NDArray[np.integer[Any]]:
         batches = list(self.decisions(self.schema.open(X)))

@@ -47,7 +47,7 @@ class Report:
     _answers: Floats
 
     def __add__(self, other: "Report") -> "Report":
-        if not isinstance(other, Report):
+        if type(other) is not type(self):
             return NotImplemented
         some = [label for each in (self, other) for label, _ in islice(each._pairs, 1)]
         try:
@@ -83,7 +83,7 @@ class Report:
     @property
     def macro_f1(self) -> float:
         """The mean F1 of the labels that are true or predicted of some row."""
-        return float(np.mean([figures["f1"] for figures in self.per_class.values()]))
+        return float(np.mean([figures["f1"] for figures in self.per_class.values()] or [0]))
 
     @property
     def log_loss(self) -> float:
@@ -95,18 +95,24 @@ class Report:
         """The mean gap between confidence and how often the model is right, in 15 equal bins."""
         return float(np.abs(self._gaps).sum() / self._pairs.total())
 
-    @property
-    def per_class(self) -> dict[Label, dict[str, float]]:
-        """For each label, sorted: its ``precision``, ``recall``, ``f1`` and ``rows``."""
-        true, predicted = Counter[Any](), Counter[Any]()
+    def _by_label(self) -> tuple[Counter[Any], Counter[Any], Counter[Any]]:
+        """The rows of which each label is true, is predicted, and is both."""
+        true, predicted, right = Counter[Any](), Counter[Any](), Counter[Any]()
         for (label, guess), rows in self._pairs.items():
             true[label] += rows
             predicted[guess] += rows
+            right[label] += rows * (label == guess)
+        return true, predicted, right
+
+    @property
+    def per_class(self) -> dict[Label, dict[str, float]]:
+        """For each label, sorted: its ``precision``, ``recall``, ``f1`` and ``rows``."""
+        true, predicted, right = self._by_label()
         return {
             label: {
-                "precision": self._pairs[label, label] / (predicted[label] or 1),
-                "recall": self._pairs[label, label] / (true[label] or 1),
-                "f1": 2 * self._pairs[label, label] / (true[label] + predicted[label]),
+                "precision": right[label] / (predicted[label] or 1),
+                "recall": right[label] / (true[label] or 1),
+                "f1": 2 * right[label] / (true[label] + predicted[label]),
                 "rows": true[label],
             }
             for label in sorted(true | predicted)
@@ -165,11 +171,14 @@ class Report:
     def _unknown(self) -> list[tuple[Label, float]]:
         return sorted(self.unknown_labels.items(), key=lambda pair: (-pair[1], pair[0]))
 
+    def _headline(self, rows: str) -> str:
+        return f"accuracy {self.accuracy:.4f} on {rows}; macro F1 {self.macro_f1:.4f}"
+
     def _parts(self) -> tuple[list[str], list[list[list[str]]]]:
         """The lines of the summary, and each table with its heading."""
         rows = f"{self.rows:,} row{'s' * (self.rows != 1)}"
         lines = [
-            f"accuracy {self.accuracy:.4f} on {rows}; macro F1 {self.macro_f1:.4f}",
+            self._headline(rows),
             f"log loss {self.log_loss:.4f}; calibration error {self.calibration_error:.4f}",
         ]
         if unknown := self._unknown():
@@ -219,7 +228,7 @@ class Report:
         """``label`` gives a label from its form in the file."""
 
         def weight(value: object) -> Any:
-            return _as_count(_checks.number("a report's rows", value, 1e-300, 1e40))
+            return as_count(_checks.number("a report's rows", value, 1e-300, 1e40))
 
         pairs = Counter({(label(a), label(b)): weight(rows) for a, b, rows in entry["pairs"]})
         unknown = {label(name): weight(rows) for name, rows in entry["unknown_labels"]}
@@ -243,7 +252,7 @@ class Report:
         )
 
 
-def _as_count(weight: float) -> Any:
+def as_count(weight: float) -> Any:
     return int(weight) if weight.is_integer() else weight
 
 
@@ -266,18 +275,25 @@ def report_on(
     pairs, unknown = Counter[tuple[Label, Label]](), Counter[Label]()
     for pair, weight in zip(distinct.tolist(), np.bincount(inverse, weights).tolist(), strict=True):
         if weight:
-            pairs[labels[pair // size], labels[pair % size]] = _as_count(weight)
-            unknown[labels[pair // size]] += _as_count(weight) * (pair // size >= size)
+            pairs[labels[pair // size], labels[pair % size]] = as_count(weight)
+            unknown[labels[pair // size]] += as_count(weight) * (pair // size >= size)
     # As in scikit-learn, no probability counts as less than a float's precision.
     shares = np.maximum(found.wanted[is_possible, truths[is_possible]], np.finfo(float).eps)
     losses = np.array([weights[is_possible] @ -np.log(shares), weights[is_possible].sum()])
     right, confidences = guesses == truths, found.confidences
     bins = np.minimum((confidences * ERROR_BINS).astype(np.intp), ERROR_BINS - 1)
     gaps = np.bincount(bins, weights * (confidences - right), ERROR_BINS)
-    steps, answered = (confidences * THRESHOLD_STEPS).astype(np.intp), weights * (found.known > 0)
-    sums = [
-        np.bincount(steps, answered * each, THRESHOLD_STEPS + 1) for each in (1, right, weights)
-    ]
-    return Report(
-        len(truths), pairs, dict(+unknown), losses, gaps.astype(float), np.column_stack(sums)
-    )
+    answers = answers_by_confidence(confidences, right, weights, found.known > 0)
+    return Report(len(truths), pairs, dict(+unknown), losses, gaps.astype(float), answers)
+
+
+def answers_by_confidence(
+    confidences: Floats,
+    is_right: NDArray[np.bool_],
+    weights: Floats,
+    is_answered: NDArray[np.bool_],
+) -> Floats:
+    """A report's ``_answers``."""
+    steps, answered = (confidences * THRESHOLD_STEPS).astype(np.intp), weights * is_answered
+    sums = (np.bincount(steps, answered * x, THRESHOLD_STEPS + 1) for x in (1, is_right, weights))
+    return np.column_stack(list(sums))

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbfast import _checks
+from nbfast._fitted.label_set_predictor import LabelSetPredictor
 from nbfast._fitted.predictor import Predictor
 from nbfast._limits import MAX_CLASSES
 from nbfast._values.labels import Classes
 
-#: Floats, or the numbers of classes with -1 for null.
+#: Floats; the numbers of classes, with -1 for null; or lists of labels, with None.
 Columns = Mapping[str, NDArray[Any]]
 
 
@@ -36,10 +37,13 @@ def classify(
         )
     wanted = _wanted(probabilities, predictor.classes)
     found = predictor.classify(predictor.schema.open(X), count, wanted)
+    has_lists = isinstance(predictor, LabelSetPredictor)
     is_covered = (found.coverages > 0) & (found.coverages >= least_coverage)
     is_sure = is_covered & (found.confidences >= least_confidence)
     columns: dict[str, NDArray[Any]] = {
-        "prediction": np.where(is_sure, found.predictions.astype(np.intp), -1),
+        "prediction": np.where(is_sure, found.predictions, None)
+        if has_lists
+        else np.where(is_sure, found.predictions.astype(np.intp), -1),
         "confidence": found.confidences,
         "coverage": found.coverages,
     }
@@ -62,8 +66,9 @@ def _wanted(probabilities: Any, classes: Classes) -> list[int]:
 
 
 def _table_like(X: Any, columns: Columns, classes: Classes) -> Any:
-    def labelled(take: Callable[[Any], Any]) -> dict[str, Any]:
-        return {name: v if v.dtype.kind == "f" else take(v) for name, v in columns.items()}
+    def labelled(take: Callable[[Any], Any], lists: Any = np.asarray) -> dict[str, Any]:
+        convert = {"f": np.asarray, "i": take, "O": lists}
+        return {name: convert[values.dtype.kind](values) for name, values in columns.items()}
 
     # The class of X may be the user's own, derived from a library's.
     libraries = {kind.__module__.partition(".")[0] for kind in type(X).__mro__}
@@ -76,10 +81,19 @@ def _table_like(X: Any, columns: Columns, classes: Classes) -> Any:
         return pandas.DataFrame(labelled(partial(labels.take, allow_fill=True)), index, copy=False)
     if "polars" in libraries:
         polars = sys.modules["polars"]
-        return polars.DataFrame(labelled(polars.Series(with_null).gather))
+        labels = polars.Series(with_null)
+        kind = polars.List(labels.dtype)
+        return polars.DataFrame(
+            labelled(labels.gather, lambda v: polars.Series(list(v), dtype=kind))
+        )
     if "pyarrow" in libraries:
         arrow = sys.modules["pyarrow"]
         is_huge = classes.type is int and classes.array.dtype == object
         labels = arrow.array(with_null, arrow.decimal256(76) if is_huge else None)
-        return arrow.table(labelled(lambda numbers: labels.take(numbers % len(labels))))
+        return arrow.table(
+            labelled(
+                lambda numbers: labels.take(numbers % len(labels)),
+                partial(arrow.array, type=arrow.list_(labels.type)),
+            )
+        )
     return {name: v.tolist() for name, v in labelled(np.array(with_null, object).take).items()}

@@ -2,7 +2,16 @@
 
 import re
 import sys
-from collections.abc import Iterator, KeysView, Mapping, MappingView, Sequence, Set
+from collections.abc import (
+    Collection,
+    Iterable,
+    Iterator,
+    KeysView,
+    Mapping,
+    MappingView,
+    Sequence,
+    Set,
+)
 from itertools import chain, islice
 from operator import length_hint
 from typing import TYPE_CHECKING, Any
@@ -189,6 +198,27 @@ def _take_bounded(column: Column, rows: int) -> list[Any]:
         size += added
         step = max(1, min(2 * step, 256, step * BATCH_SIZE // (16 * added)))
     return texts
+
+
+def peek(source: Any) -> tuple[Any, Any]:
+    """The first value that is not missing, or None; and the source, with none of it used up."""
+    if (
+        isinstance(source, str | bytes)
+        or not isinstance(source, Iterable)
+        or hasattr(source, "readline")
+    ):
+        return None, source
+    if isinstance(source, np.ndarray) and source.shape[1:] == (1,):
+        return peek(source[:, 0])[0], source
+    values, seen = iter(source), []
+    for value in values:
+        seen.append(value)
+        if not is_missing(value):
+            break
+    first = seen[-1] if seen and not is_missing(seen[-1]) else None
+    return first, source if isinstance(source, Collection) and values is not source else chain(
+        seen, values
+    )
 
 
 def is_arrow(source: object) -> bool:

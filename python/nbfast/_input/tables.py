@@ -9,7 +9,15 @@ import numpy as np
 
 from nbfast import _backend
 from nbfast._checks import is_integer
-from nbfast._input.columns import BATCH_SIZE, ArrowColumn, Column, column, frame_types, is_arrow
+from nbfast._input.columns import (
+    BATCH_SIZE,
+    ArrowColumn,
+    Column,
+    column,
+    frame_types,
+    is_arrow,
+    peek,
+)
 
 if TYPE_CHECKING:
     from nbfast._native import Cells
@@ -95,6 +103,21 @@ def check_name(name: Any) -> Name:
     if is_integer(name):
         return int(name)
     raise ValueError(f"columns must be named by strings or integers, not {name!r}")
+
+
+def is_table(X: Any) -> tuple[bool, Any]:
+    """Whether ``X`` is a table rather than one column; and ``X``, none of which has been used up."""
+    if isinstance(X, (Mapping, *frame_types("DataFrame"))):
+        return True, X
+    if isinstance(X, np.ndarray):
+        is_text = X.ndim == 2 and X.shape[1] == 1 and isinstance(peek(X)[0], str | bytes)
+        if X.ndim != 1 or X.dtype.names:
+            return X.ndim > 0 and not is_text, X
+    elif is_arrow(X) and not hasattr(X, "iloc"):
+        is_struct = str(getattr(X, "type", "")).startswith("struct")
+        return is_struct or hasattr(X, "schema") or hasattr(X, "columns"), X
+    first, X = peek(X)
+    return isinstance(first, Mapping | list | tuple | np.ndarray), X
 
 
 def _pieces(X: Any) -> tuple[Iterator[Piece], int | None]:

@@ -6,8 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbfast._input.columns import Column, column
+from nbfast._input.label_sets import form_of
 from nbfast._limits import MAX_CLASSES, MAX_COUNT
-from nbfast._values.labels import Classes, Label, as_label, check_same_kind, too_many_classes
+from nbfast._values.labels import (
+    SEVERAL_LABELS,
+    Classes,
+    Label,
+    as_label,
+    check_same_kind,
+    too_many_classes,
+)
 
 if TYPE_CHECKING:
     from nbfast._native import _Labels
@@ -32,6 +40,10 @@ class Targets:
     ) -> None:
         self.classes = classes
         self._allowed = allowed
+        # A list is refused by row when it is read, which spares learning row by row this look.
+        if (hasattr(y, "shape") or hasattr(y, "type")) and (form := form_of(y)[0]):
+            error = TypeError if form == "lists" else ValueError
+            raise error(f"y must be one column of single labels; {SEVERAL_LABELS}")
         self._labels = _open(y, "y", length)
         self._weights = None if weights is None else _open(weights, "sample_weight", length)
 
@@ -95,6 +107,20 @@ def declared_classes(classes: object) -> Classes:
         return Classes(map(as_label, values))
     except (TypeError, ValueError) as error:
         raise type(error)(f"classes: {error}") from None
+
+
+def all_weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
+    """The weight of each of so many rows, for labels that are not read a batch at a time."""
+    if sample_weight is None:
+        return np.ones(rows)
+    weights = _read_weights(source := _open(sample_weight, "sample_weight", rows), rows)
+    _check_ended(source, "sample_weight")
+    return weights
+
+
+def check_length(rows: int, labelled: int) -> None:
+    if rows != labelled:
+        raise _lengths_differ(rows, "y", labelled)
 
 
 def _open(source: object, name: str, length: int | None) -> Column:

@@ -10,15 +10,17 @@ from nbfast._linear.examples import Examples
 from nbfast._terms.term import Floats
 
 FOLDS = 5
+#: Past this many rows, chance deals the classes out evenly enough, and most need not be sorted.
+_MANY_ROWS = 10 * MAX_ROWS
 
 
 class Folds(NamedTuple):
-    #: By row.
+    #: By row. One that weighs nothing is in no fold, and has the number `FOLDS`.
     numbers: NDArray[np.uint8]
     #: In a random order: one row for each distinct text and class.
     rows: NDArray[np.uint32]
-    #: For each of those: its weight as if its text had come once for each of its classes.
-    #: Repeats are no more evidence.
+    #: For each of those: its weight as if its text had come once for each of its classes. Repeats
+    #: are no more evidence.
     evidence: Floats
 
     def sample(self, fold_count: int, class_count: int) -> "Folds":
@@ -30,20 +32,29 @@ class Folds(NamedTuple):
 
 def split(examples: Examples) -> Folds:
     """The copies of a text stay in one fold, and each class is dealt out evenly."""
-    (rows,) = np.nonzero(examples.weights)
-    truths, keys = examples.truths[rows].astype(np.intp), examples.fingerprints[rows]
-    keys = np.where(keys > 0, keys, position_keys(0, len(rows)))
-    _, firsts, groups, copies = np.unique(
-        keys, return_index=True, return_inverse=True, return_counts=True
+    weights, sets = examples.weights, examples.truths
+    keys = np.where(
+        examples.fingerprints > 0, examples.fingerprints, position_keys(0, len(weights))
+    )
+    numbers = np.where(weights > 0, (keys >> np.uint64(8)) % np.uint64(FOLDS), FOLDS).astype(
+        np.uint8
+    )
+    (rows,) = np.nonzero(weights)
+    if len(rows) > _MANY_ROWS:
+        rows = rows[keys[rows] <= np.partition(keys[rows], _MANY_ROWS // 2)[_MANY_ROWS // 2]]
+    # A row with several labels goes by its last.
+    truths = np.r_[0, sets.classes][sets.counts.cumsum()[rows]] * (sets.counts[rows] > 0)
+
+    _, firsts, texts, copies = np.unique(
+        keys[rows], return_index=True, return_inverse=True, return_counts=True
     )
     turns = np.empty(len(firsts), np.intp)
     turns[np.argsort(truths[firsts], kind="stable")] = np.arange(len(firsts))
-    numbers = np.full(len(examples.weights), FOLDS, np.uint8)
-    numbers[rows] = turns[groups] % FOLDS
+    numbers[rows] = turns[texts] % FOLDS
 
     _, firsts, entries = np.unique(
-        groups * len(examples.classes) + truths, return_index=True, return_inverse=True
+        texts * len(examples.classes) + truths, return_index=True, return_inverse=True
     )
-    texts = groups[firsts]
-    evidence = np.bincount(entries, examples.weights[rows]) * (np.bincount(texts) / copies)[texts]
+    texts = texts[firsts]
+    evidence = np.bincount(entries, weights[rows]) * (np.bincount(texts) / copies)[texts]
     return Folds(numbers, rows[firsts].astype(np.uint32), evidence)

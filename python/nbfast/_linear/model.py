@@ -1,29 +1,49 @@
 """A model that is weights. It holds only what predicting needs."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nbfast import _backend, _checks
+from nbfast._checks import require
 from nbfast._fitted.calibration import Calibration
 from nbfast._fitted.model import Adjustments, Model, OpenArrays, Params, Tokenizers
 from nbfast._fitted.options import LiveOptions
+from nbfast._input.label_sets import FORMS
+from nbfast._input.tables import Name
 from nbfast._limits import MAX_COUNT
-from nbfast._linear.options import LinearOptions
+from nbfast._linear.cells import FIRST, Bins, Categories, Pair
+from nbfast._linear.names import strongest
+from nbfast._linear.options import LinearOptions, table_schema, text_schema
 from nbfast._linear.sparse import Singles, Sparse, bits, singles
 from nbfast._linear.text import TextFeatures
-from nbfast._terms.schema import Schema
+from nbfast._terms.category import CategoryTerm
+from nbfast._terms.features import feature_name
+from nbfast._terms.schema import Columns, Schema, kind_of
 from nbfast._terms.term import Floats
 from nbfast._values.labels import Classes
 
 if TYPE_CHECKING:
     from nbfast._native import FrozenTerm, Scorer
 
+_MOST_PAIRS = 10_000
 
-def text_schema(options: LinearOptions) -> Schema:
-    return Schema({None: (options.text_term(),)}, {}, options=options)
+
+class LearnedTerm(NamedTuple):
+    features: TextFeatures | Bins | Categories | Pair
+    #: By id and class.
+    weights: Sparse
+    #: By class: what the term added to the average training row. It stands in for a cell that is
+    #: unknown. It is zero for text.
+    mean: Singles
+
+
+def kinds(columns: Columns) -> dict[Name, str]:
+    return {name: kind_of(terms) for name, terms in columns.items()}
 
 
 class LinearModel(Model):
@@ -36,16 +56,27 @@ class LinearModel(Model):
         self,
         schema: Schema,
         classes: Classes,
+        label_form: str | None,
         sizes: Floats,
         C: float,
         bias: Singles,
-        features: TextFeatures,
-        weights: Sparse,
+        terms: list[LearnedTerm],
     ) -> None:
         self.schema, self.classes, self.adjustments = schema, classes, Adjustments()
-        self._sizes, self.C, self.bias = sizes, float(C), bias
-        #: The weights have a row for each id of the features, and a column for each class.
-        self.features, self.weights = features, weights
+        #: How ``y`` gave several labels to a row. None if each had one.
+        self.label_form = label_form
+        self._sizes, self.C, self._bias = sizes, float(C), bias
+        #: One for each term of the schema, and then the pairs. Text columns share their features.
+        self.terms = terms
+        self.text = next((x for x, _, _ in terms if isinstance(x, TextFeatures)), None)
+        self._frozen = list(map(self._freeze, terms))
+
+    def _freeze(self, term: LearnedTerm) -> "FrozenTerm":
+        features, weights, mean = term
+        if not isinstance(features, TextFeatures):
+            return features.frozen(weights, mean)
+        analyzer = next(iter(self.schema.texts.values())).analyzer
+        return _backend.engine.FrozenTerm.encoded_text(analyzer, *features, weights, len(mean))
 
     def copy(self) -> "LinearModel":
         from copy import copy  # slow to import
@@ -56,50 +87,92 @@ class LinearModel(Model):
         sizes: list[float] = self._sizes.tolist()
         return sizes
 
-    @cached_property
-    def _terms(self) -> list["FrozenTerm"]:
-        (term,) = self.schema.texts.values()
-        return [self.features.frozen(term, self.weights, len(self.classes))]
+    def _scorer(self, *calibration: Any) -> "Scorer":
+        # The engine's terms leave their means out, so that a cell's part says how it differs.
+        bias = np.sum([self._bias, *(term.mean for term in self.terms)], axis=0, dtype=np.float64)
+        return _backend.engine.Scorer(self._frozen, bias, *calibration)
 
     def scorer(self, live: LiveOptions) -> "Scorer":
-        if not isinstance(found := self.adjustments.calibration, Calibration):
-            return self.raw_scorer(live)
-        calibration, offsets = found.for_engine(self.classes, self.class_sizes(), live)
-        return _backend.engine.Scorer(
-            self._terms, self.bias.astype(np.float64), calibration, offsets
-        )
+        if isinstance(found := self.adjustments.calibration, Calibration):
+            return self._scorer(*found.for_engine(self.classes, self.class_sizes(), live))
+        return self.raw_scorer(live)
 
     def raw_scorer(self, live: LiveOptions) -> "Scorer":
-        return _backend.engine.Scorer(self._terms, self.bias.astype(np.float64), None, None)
+        return self._scorer(None, None)
+
+    def _columns(self) -> list[Any]:
+        """The name of each term's column. A pair has those of both."""
+        names = [name for name, _ in self.schema.terms]
+        pairs = (x.terms for x, _, _ in self.terms if isinstance(x, Pair))
+        return [*names, *(f"{names[first]} & {names[second]}" for first, second in pairs)]
+
+    def namers(self) -> list[Callable[[str], str]]:
+        def name(column: Any, features: object, feature: str) -> str:
+            if isinstance(features, Pair):
+                return str(column)
+            if isinstance(features, TextFeatures):
+                return feature if column is None else f"{column}: {feature}"
+            return feature_name(column, feature) if feature else f"{column} is missing"
+
+        return [
+            partial(name, x, term.features)
+            for x, term in zip(self._columns(), self.terms, strict=True)
+        ]
+
+    def _is_binary(self) -> bool:
+        return len(self.classes) == 2 and not self.label_form
 
     def top_features(self, n: int, live: LiveOptions) -> list[list[tuple[str, float]]]:
-        is_named, name = self.features.names()
-        ids, (_, classes, values) = self.weights.entry_rows(), self.weights
-        if len(self.classes) == 2:  # what speaks against the second class speaks for the first
-            classes, values = (values > 0).astype(np.uint32), np.abs(values)
-        (entries,) = np.nonzero(is_named[ids] & (values > 0))
-        entries = entries[np.lexsort((-values[entries], classes[entries]))]
-        by_class = np.split(entries, np.searchsorted(classes[entries], range(1, len(self.classes))))
-        return [[(name(ids[at]), float(values[at])) for at in each[:n]] for each in by_class]
+        by_term = [
+            strongest(features.named(column), weights, mean, n, self._is_binary())
+            for column, (features, weights, mean) in zip(self._columns(), self.terms, strict=True)
+            if not isinstance(features, Pair)
+        ]
+        by_class = zip(*by_term, strict=True)
+        return [sorted(chain(*found), key=lambda pair: -pair[1])[:n] for found in by_class]
+
+    def effects(self, column: Name) -> tuple[Floats, Floats]:
+        """The edges of a numeric column's bins; and by bin and class, what it adds to the score."""
+        term = dict(zip(self.schema.terms, self.terms, strict=False)).get((column, 0))
+        if term is None or not isinstance(term.features, Bins):
+            numeric = [name for name, kind in kinds(self.schema.used).items() if kind == "numeric"]
+            raise ValueError(
+                f"{column!r} is not one of the model's numeric columns, {numeric!r:.300}"
+            )
+        table = np.zeros((term.features.id_limit, len(self.classes)))
+        table[term.weights.entry_rows(), term.weights.columns] = term.weights.values
+        return term.features.edges, table[FIRST:] - term.mean
 
     def describe(self) -> Params:
-        options = self.schema.options.params()
+        schema, options = self.schema, self.schema.options.params()
         if callable(options["tokenizer"]):
             options["tokenizer"] = None
-        return {
+        header = {
             "learner": self.learner,
             "version": 2,
             "model": "text",
             "options": options,
             "C": self.C,
         }
+        if not schema.text:
+            columns, given = (
+                [*kinds(each).items()] for each in (schema.columns or {}, schema.given)
+            )
+            header.update(model="table", columns=columns, given=given, by_place=schema.by_place)
+            header["pairs"] = len(self.terms) - len(schema.terms)
+        return header | ({"label_form": self.label_form} if self.label_form else {})
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         arrays: dict[str, Any] = {
             "class_sizes": self._sizes.view(np.uint64),
-            "bias": bits(self.bias),
+            "bias": bits(self._bias),
         }
-        return arrays | self.features.to_arrays() | self.weights.to_arrays()
+        for place, (features, weights, mean) in enumerate(self.terms):
+            own = {} if features is self.text else features.to_arrays() | {"mean": bits(mean)}
+            arrays |= {
+                f"{place}.{name}": each for name, each in (own | weights.to_arrays()).items()
+            }
+        return arrays | (self.text.to_arrays() if self.text else {})
 
     @classmethod
     def from_file(
@@ -110,21 +183,46 @@ class LinearModel(Model):
         classes: Classes,
         arrays: OpenArrays,
     ) -> "LinearModel":
-        _checks.require(header["model"] == "text", "it holds an unknown kind of model")
-        checked = LinearOptions.check(
-            options | {"tokenizer": tokenizers.get(None, options["tokenizer"])}
+        schema, size = _schema(header, options, tokenizers), len(classes)
+        shared = arrays("", np.zeros(size))
+        sizes = shared.exactly("class_sizes", size).view(np.float64)
+        form = (
+            _checks.choice("label_form", header["label_form"], FORMS)
+            if "label_form" in header
+            else None
         )
-        _checks.require(options.keys() == checked.params().keys(), "its options are wrong")
-        read = arrays("", np.zeros(len(classes)))
-        sizes = read.exactly("class_sizes", len(classes)).view(np.float64)
-        _checks.require(
-            ((sizes >= 0) & (sizes < MAX_COUNT**2)).all() and sizes.any(),
+        require(
+            ((sizes >= 0) & (sizes < MAX_COUNT**2)).all() and (form or sizes.any()),
             "its classes have wrong sizes",
         )
-        C, bias = (
-            _checks.number("C", header["C"], 1e-100, 1e100),
-            singles(read, "bias", len(classes)),
-        )
-        features = TextFeatures.from_arrays(read, checked)
-        weights = Sparse.from_arrays(read, len(features.lengths))
-        return cls(text_schema(checked), classes, sizes, C, bias, features, weights)
+        text = TextFeatures.from_arrays(shared, schema.options) if schema.texts else None
+
+        pairs = _checks.integer("pairs", header.get("pairs", 0), 0, _MOST_PAIRS)
+        terms: list[LearnedTerm] = []
+        for place, term in enumerate([*schema.terms.values(), *[None] * pairs]):
+            own = arrays(f"{place}.", sizes)
+            features: Any
+            if term is None:
+                features = Pair.from_arrays(own, [each.features for each in terms])
+            elif term.kind == "text":
+                features = text
+            else:
+                features = (Categories if isinstance(term, CategoryTerm) else Bins).from_arrays(own)
+            mean = np.zeros(size, np.float32) if features is text else singles(own, "mean", size)
+            terms.append(LearnedTerm(features, Sparse.from_arrays(own, features.id_limit), mean))
+        C = _checks.number("C", header["C"], 1e-100, 1e100)
+        return cls(schema, classes, form, sizes, C, singles(shared, "bias", size), terms)
+
+
+def _schema(header: Any, options: Params, tokenizers: Tokenizers) -> Schema:
+    tokenizer = next(iter(tokenizers.values()), options["tokenizer"] or "unicode")
+    checked = LinearOptions.check(options | {"tokenizer": tokenizer})
+    require(options.keys() == checked.params().keys(), "its options are wrong")
+    if _checks.choice("model", header["model"], ("text", "table")) == "text":
+        schema = text_schema(checked)
+    else:
+        by_place = _checks.flag("by_place", header["by_place"])
+        schema = table_schema(checked, dict(header["given"]), dict(header["columns"]), by_place)
+        require(schema.columns and schema.terms, "it uses no column")
+    require(options["tokenizer"] or tokenizers or not schema.texts, "it lacks its tokenizer")
+    return schema

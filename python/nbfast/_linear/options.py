@@ -5,9 +5,15 @@ from typing import Any, NamedTuple
 
 from nbfast import _checks
 from nbfast._fitted.calibration import METRICS
+from nbfast._input.tables import Name, check_name
+from nbfast._terms.category import CategoryTerm
+from nbfast._terms.numeric import NumberTerm
+from nbfast._terms.schema import Schema
+from nbfast._terms.term import Term
 from nbfast._terms.text import TextTerm
 from nbfast._values.text_options import TextOptions
 
+KINDS = ("text", "categorical", "numeric", "ignore")
 #: Between these, no number in the solver leaves a single float.
 MIN_C, MAX_C = 1e-12, 1e12
 #: The options that it shares with `TextClassifier`.
@@ -42,7 +48,7 @@ class LinearOptions(NamedTuple):
             None
             if _is_auto(subwords)
             else _checks.flag("subwords, unless it is 'auto',", subwords),
-            _checks.choice("metric", params["metric"], (None, *METRICS)),
+            _checks.choice("metric", params["metric"], (None, "micro_f1", *METRICS)),
             TextOptions.check({name: params[name] for name in _TEXT} | _FIXED | shortest),
         )
 
@@ -62,6 +68,12 @@ class LinearOptions(NamedTuple):
                 return f"{name} ({ours[name]!r} and {theirs[name]!r})"
         return self.text.difference(other.text)
 
+    def term(self, kind: str) -> tuple[Term, ...]:
+        """What reads a column of one of the `KINDS`, or of a kind that was inferred."""
+        if kind in ("text", "ignore"):
+            return (self.text_term(),) if kind == "text" else ()
+        return (CategoryTerm() if kind == "categorical" else NumberTerm(),)
+
     def text_term(self) -> TextTerm:
         """It finds single words and punctuation. A dictionary makes the phrases of those."""
         words = self.text._replace(ngram_range=(1, 1), max_features=None)
@@ -70,3 +82,26 @@ class LinearOptions(NamedTuple):
 
 def _is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
+
+
+def text_schema(options: LinearOptions) -> Schema:
+    return Schema({None: options.term("text")}, {}, options=options)
+
+
+def table_schema(
+    options: LinearOptions, given: Any, columns: Any = None, by_place: bool = False
+) -> Schema:
+    """From the kinds that were given and, once rows have been seen, those of all the columns."""
+
+    def terms(kinds: Any) -> dict[Name, tuple[Term, ...]]:
+        if not isinstance(kinds, Mapping):
+            raise ValueError(f"columns must be None or {{name: kind}}, not {kinds!r}")
+        return {
+            check_name(name): options.term(_checks.choice(f"columns[{name!r}]", kind, KINDS))
+            for name, kind in kinds.items()
+        }
+
+    given = terms({} if given is None else given)
+    return Schema(
+        None if columns is None else terms(columns), given, by_place, options.term, options
+    )

@@ -29,6 +29,28 @@ class Sparse(NamedTuple):
     def entry_rows(self) -> NDArray[np.intp]:
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
+    @classmethod
+    def of_dense(cls, columns: NDArray[np.integer[Any]], values: NDArray[Any]) -> "Sparse":
+        """From two arrays with a row for each row, of whose entries those above zero are kept."""
+        is_kept = values > 0
+        counts = is_kept.sum(axis=1).astype(np.uint32)
+        return cls(counts, columns[is_kept].astype(np.uint32), values[is_kept].astype(np.float32))
+
+    def shifted(self, columns: int) -> "Sparse":
+        return self._replace(columns=self.columns + np.uint32(columns))
+
+    def beside(self, other: "Sparse") -> "Sparse":
+        """Each row has its own entries, and then those of the same row of ``other``."""
+        order = np.argsort(np.r_[self.entry_rows(), other.entry_rows()], kind="stable")
+        columns, values = (np.r_[self[at], other[at]][order] for at in (1, 2))
+        return Sparse(self.counts + other.counts, columns, values)
+
+    def split(self, sizes: list[int]) -> list["Sparse"]:
+        """Into parts with these numbers of rows."""
+        counts = np.split(self.counts, np.cumsum(sizes[:-1], dtype=np.intp))
+        ends = np.cumsum([each.sum() for each in counts[:-1]], dtype=np.intp)
+        return list(map(Sparse, counts, np.split(self.columns, ends), np.split(self.values, ends)))
+
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         return {
             "row_lengths": self.counts,

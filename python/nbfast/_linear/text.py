@@ -1,6 +1,5 @@
 """The features of text: words, phrases and subwords."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -8,13 +7,14 @@ from numpy.typing import NDArray
 
 from nbfast import _backend
 from nbfast._checks import require
+from nbfast._input.tables import Name
+from nbfast._linear.names import Named, name_reader
 from nbfast._linear.options import LinearOptions
 from nbfast._linear.sparse import Singles, Sparse, bits, singles
 from nbfast._terms.term import Floats
-from nbfast._terms.text import TextTerm
 
 if TYPE_CHECKING:
-    from nbfast._native import Corpus, Dictionary, FrozenTerm, SparseRows
+    from nbfast._native import Corpus, Dictionary, SparseRows
     from nbfast._saving.arrays import Arrays
 
 #: Leaving out the features that came in one row more than halves their number. It costs no accuracy
@@ -38,24 +38,27 @@ class TextFeatures(NamedTuple):
     #: That of an unknown word or phrase, and that of an unknown subword.
     unknown_lengths: Singles
 
-    def frozen(self, term: TextTerm, weights: Sparse, class_count: int) -> "FrozenTerm":
-        return _backend.engine.FrozenTerm.encoded_text(term.analyzer, *self, weights, class_count)
+    @property
+    def id_limit(self) -> int:
+        return len(self.lengths)
 
     def has_subwords(self) -> bool:
         return len(self.dictionary.parts()[2][0]) > 0
 
-    def names(self) -> tuple[NDArray[np.bool_], Callable[[int], str]]:
-        """By id, whether it is a word or a phrase in use; and what gives the name of such an id."""
-        (lengths, text), (prefixes, lasts), _ = self.dictionary.parts()
-        ends = np.r_[0, lengths.cumsum(dtype=np.int64)]
+    def named(self, column: Name | None) -> Named:
+        """Its words and phrases."""
+        words, (prefixes, lasts), _ = self.dictionary.parts()
+        word, first = name_reader(words), len(words[0]) + 1
 
         def name(id: int) -> str:
-            if (phrase := id - len(ends)) < 0:
-                return text[ends[id - 1] : ends[id]].tobytes().decode(errors="surrogatepass")
+            if (phrase := id - first) < 0:
+                return word(id - 1)
             prefix, last = int(prefixes[phrase]), int(lasts[phrase])
             return f"{name(prefix) if prefix else START} {name(last) if last else END}"
 
-        return (np.arange(len(self.lengths)) < len(ends) + len(lasts)) & (self.lengths > 0), name
+        ids = np.arange(self.id_limit)
+        groups = ids * ((ids < first + len(lasts)) & (self.lengths > 0))
+        return Named(groups, name if column is None else lambda id: f"{column}: {name(id)}")
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         words, phrases, subwords = self.dictionary.parts()

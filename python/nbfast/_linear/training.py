@@ -1,41 +1,37 @@
-"""Learns a linear model: tries a few candidates on held-out folds, keeps one, and calibrates it."""
+"""Learns a linear model from labelled rows, and calibrates it."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nbfast import _backend
-from nbfast._fitted.evaluation import OutOfSample, calibrated
+from nbfast._fitted import evaluation, label_set_predictor
+from nbfast._fitted.model import Adjustments
 from nbfast._fitted.options import LiveOptions
 from nbfast._linear import examples as reading
+from nbfast._linear.cells import EncodedCells
+from nbfast._linear.design import Encoded, encode
 from nbfast._linear.folds import FOLDS, Folds, split
-from nbfast._linear.model import LinearModel
+from nbfast._linear.model import LearnedTerm, LinearModel
 from nbfast._linear.options import MAX_C, MIN_C, LinearOptions
-from nbfast._linear.sparse import Ids, Singles, Sparse
-from nbfast._linear.text import encode
+from nbfast._linear.pairs import encode_pair, promising_pairs
+from nbfast._linear.solving import Recipe, Solver, Task, Validated
+from nbfast._linear.sparse import Sparse
 from nbfast._terms.schema import Schema
 from nbfast._terms.term import Floats
-from nbfast._values.problem import Candidate, Problem
+from nbfast._values.problem import Candidate
 
-if TYPE_CHECKING:
-    pass
-
-
-#: For rows of weight 1. The first is kept unless another is better.
-_CANDIDATES = [Candidate(0.8, 0.85), Candidate(0.3, 0.7), Candidate(2.0, 0.95)]
-#: More passes than this over the rows gained under 0.1 points of accuracy.
-_PASSES = 3
-#: The engine solves this many problems at once, so two threads take twice as many in no more time.
-_LANES = 16
-#: In values of the design times blocks of lanes: past the first, no more folds are held out than
-#: fit in this; and candidates are tried only where one takes no more, or the classes are few.
-_WORK = 20_000_000
-#: More held-out rows than this hardly improve a choice or a calibration.
-_ENOUGH_ROWS = 5000
-#: The most weights that a model keeps, which take 12 bytes each.
-_MOST_WEIGHTS = 1 << 25
+#: Chosen on the training rows of fifteen corpora. More passes gained under 0.1 points of accuracy.
+_FOR_TEXT = Recipe([Candidate(0.8, 0.85), Candidate(0.3, 0.7), Candidate(2.0, 0.95)], 3, 0.5, 5000)
+#: A table has few features for its rows, so their weights must come to rest.
+_FOR_CELLS = Recipe(
+    [Candidate(1.0, 0), Candidate(0.25, 0), Candidate(4.0, 0), Candidate(16.0, 0)], 3, 0.0, 20_000
+)
+#: A table gets more passes while it has fewer visits than the first of these, but no more than the
+#: second; and fewer passes past the third.
+_FEW_VISITS, _MOST_PASSES, _MANY_VISITS = 30_000, 30, 1_000_000
+#: The most rows that pairs are looked for on.
+_PAIR_ROWS = 20_000
 
 
 def train(
@@ -44,113 +40,103 @@ def train(
     options: LinearOptions = schema.options
     examples = reading.read(schema, parts, live.n_jobs, show)
     classes, truths, weights = examples.classes, examples.truths, examples.weights
-    for label, option in live.labels().items():  # before the work, rather than after it
+    # Before the work, rather than after it.
+    if examples.form:
+        label_set_predictor.check_no_priors(live)
+    for label, option in live.labels().items():
         classes.place(label, option)
-    folds, (features, expansion, rows, known) = (
-        split(examples),
-        encode(examples.corpus, options, len(classes), live.n_jobs),
-    )
-    del examples
-    engine, width = _backend.engine, len(features.lengths)
-    if expansion is None:
-        design = engine.Design.plain(rows, width)
-    else:
-        design = engine.Design([((rows, 0), expansion)], len(truths), width, live.n_jobs)
-    del rows
 
-    # Of two classes only the second is learned, and the first scores zero.
-    skipped = int(len(classes) == 2)
-    class_count, unit = len(classes) - skipped, weights[weights > 0].mean()
-    candidates, fold_count = _plan(
-        design.size(), class_count, len(folds.rows), options.C and options.C * unit
-    )
-    folds = folds.sample(fold_count, len(classes))
-    order, weighty = np.random.RandomState(0), np.flatnonzero(weights).astype(np.uint32)
-    problem = Problem(
-        classes=truths ^ np.uint32(skipped),
-        class_starts=np.arange(len(truths) + 1, dtype=np.uint32),
-        class_count=class_count,
-        weights=(weights / unit).astype(np.float32),
-        folds=folds.numbers,
-        fold_count=fold_count,
-        scored=folds.rows,
-        candidates=candidates,
-        wants_weights=len(candidates) == 1
-        or len(candidates) * class_count * (fold_count + 1) <= 2 * _LANES,
-        visits=np.concatenate([order.permutation(weighty) for _ in range(_PASSES)]),
-        most_weights=_MOST_WEIGHTS // class_count,
-    )
-    step = "learning" if problem.wants_weights else "choosing"
-    scores, learned = design.solve(problem, lambda done: show(f"{step}: {done:.0%}"), live.n_jobs)
-    scores = np.pad(scores, [(0, 0), (0, 0), (skipped, 0)])
-    held_truths = truths[folds.rows].astype(np.intp)
-    best = _best(scores, held_truths, folds.evidence)
-    if learned:
-        bias, kept = learned[best]
-    else:
-        last = problem._replace(
-            fold_count=0, scored=folds.rows[:0], candidates=[candidates[best]], wants_weights=True
+    unit = weights[weights > 0].mean()
+    task = Task(truths, len(classes), not examples.form, weights / unit, split(examples))
+    encoded = encode(examples, live.n_jobs)
+    encoded = encoded._replace(terms=[*encoded.terms, *_pairs(encoded, task, live.n_jobs, show)])
+    recipe = _FOR_TEXT if encoded.texts else _for_cells(encoded.rows)
+    if options.C is not None:
+        C = min(max(options.C * unit, MIN_C), MAX_C)
+        recipe = recipe._replace(
+            candidates=list(dict.fromkeys(x._replace(C=C) for x in recipe.candidates))
         )
-        ((bias, kept),) = design.solve(
-            last, lambda done: show(f"learning: {done:.0%}"), live.n_jobs
-        )[1]
-    del design, learned
+    found, bias, learned = Solver(
+        encoded.design(live.n_jobs), task, recipe, live.n_jobs, show
+    ).learn()
 
-    kept = Sparse(*kept)
-    sizes = np.bincount(truths, weights, len(classes)).astype(np.float64)
-    model = LinearModel(
-        schema,
-        classes,
-        sizes,
-        options.C or candidates[best].C / unit,
-        np.pad(bias, (skipped, 0)),
-        features,
-        kept._replace(columns=kept.columns + np.uint32(skipped)),
+    terms = _terms(encoded, learned, task)
+    sizes = np.bincount(truths.classes, weights[truths.entry_rows()], len(classes)).astype(
+        np.float64
     )
+    C = options.C or found.candidate.C / unit
+    model = LinearModel(examples.schema, classes, examples.form, sizes, C, bias, terms)
     show("calibrating")
-    held_out = OutOfSample(
-        scores[best].astype(np.float64),
-        known[folds.rows],
-        list(classes.labels),
-        held_truths,
-        folds.evidence,
-        _is_possible(truths, folds),
-    )
-    model.adjustments = calibrated(model, live, held_out, options.metric or "accuracy", True)
+    model.adjustments = _calibrated(model, live, task, found, encoded.known(found.folds.rows))
     return model
 
 
-def _plan(size: int, class_count: int, rows: int, C: float | None) -> tuple[list[Candidate], int]:
-    """The candidates to try and the number of folds to hold out, for a design of this size."""
-    lanes = max(2 * _LANES, _WORK * _LANES // max(size, 1))
-    candidates = _CANDIDATES if class_count <= lanes else _CANDIDATES[:1]
-    if C is not None:
-        C = min(max(C, MIN_C), MAX_C)
-        candidates = list(dict.fromkeys(each._replace(C=C) for each in candidates))
-    wanted = -(-_ENOUGH_ROWS * FOLDS // rows)
-    return candidates, max(1, min(FOLDS, wanted, lanes // (len(candidates) * class_count)))
+def _for_cells(rows: int) -> Recipe:
+    passes = max(
+        min(_FOR_CELLS.passes, _MANY_VISITS // rows), min(_FEW_VISITS // rows, _MOST_PASSES), 1
+    )
+    return _FOR_CELLS._replace(passes=passes)
 
 
-def _best(scores: Singles, truths: NDArray[np.intp], weights: Floats) -> int:
-    """The candidate with the best accuracy, where a row near the boundary counts in part.
+def _pairs(
+    encoded: Encoded, task: Task, n_jobs: int | None, show: Callable[[str], None]
+) -> list[EncodedCells]:
+    """Those that would help a model of the numbers and categories alone, on a sample of the rows."""
+    if len(columns := encoded.cells()) < 2:
+        return []
+    rows = task.folds.rows[:_PAIR_ROWS]
+    folds = Folds(
+        task.folds.numbers[rows],
+        np.arange(len(rows), dtype=np.uint32),
+        task.folds.evidence[:_PAIR_ROWS],
+    )
+    sample = task._replace(
+        truths=task.truths.of_rows(rows),
+        weights=folds.evidence / folds.evidence.mean(),
+        folds=folds,
+    )
+    some = Encoded(
+        len(rows), None, [each._replace(ids=each.ids[rows]) for each in columns.values()]
+    )
+    recipe = _for_cells(len(rows))._replace(candidates=_FOR_CELLS.candidates[:1])
+    found = Solver(some.design(n_jobs), sample, recipe, n_jobs, show).validate()
 
-    That is steadier than a count of mistakes. It must beat the first by half a standard error.
-    """
-    if len(scores) == 1 or scores.shape[2] == 1:
-        return 0
-    own = (slice(None), np.arange(len(truths)), truths)
-    others = scores.copy()
-    others[own] = -np.inf
-    margins = scores[own] - others.max(axis=2)
-    softness = np.abs(margins).mean(axis=1, keepdims=True) / 2 + 1e-20
-    rightness = np.tanh(margins / softness) * weights
-    gains = rightness - rightness[0]
-    return int(np.argmax(gains.sum(axis=1) - np.sqrt((gains**2).sum(axis=1)) / 2))
+    scored, first = found.folds.rows, int(task.is_exclusive and task.class_count == 2)
+    truths = sample.truths.matrix(scored, task.class_count)[:, first:]
+    levels = {at: each.levels[each.ids[rows[scored]]] for at, each in columns.items()}
+    pairs = promising_pairs(levels, found.scores[:, first:], truths, sample.weights[scored])
+    return [encode_pair(pair, columns[pair[0]], columns[pair[1]]) for pair in pairs]
 
 
-def _is_possible(truths: Ids, folds: Folds) -> NDArray[np.bool_]:
-    """For each held-out row, whether other folds have its class."""
-    has_rows = np.zeros((truths.max() + 1, FOLDS + 1), bool)
-    has_rows[truths, folds.numbers] = True
-    is_possible: NDArray[np.bool_] = has_rows[:, :FOLDS].sum(axis=1)[truths[folds.rows]] > 1
-    return is_possible
+def _terms(encoded: Encoded, learned: Sparse, task: Task) -> list[LearnedTerm]:
+    text: Any = encoded.texts and encoded.texts.features
+    features = [text if isinstance(term, int) else term.features for term in encoded.terms]
+    by_term, terms = learned.split([each.id_limit for each in features]), []
+    for term, each, weights in zip(encoded.terms, features, by_term, strict=True):
+        mean = np.zeros(task.class_count)
+        if isinstance(term, EncodedCells):
+            shares = np.bincount(term.ids, task.weights, each.id_limit) / task.weights.sum()
+            mean += np.bincount(
+                weights.columns, weights.values * shares[weights.entry_rows()], len(mean)
+            )
+        terms.append(LearnedTerm(each, weights, mean.astype(np.float32)))
+    return terms
+
+
+def _calibrated(
+    model: LinearModel, live: LiveOptions, task: Task, found: Validated, known: Floats
+) -> Adjustments:
+    (numbers, rows, evidence), labels = found.folds, list(model.classes.labels)
+    metric = "macro_f1" if model.schema.options.metric == "macro_f1" else "accuracy"
+    if model.label_form:
+        scored = labels, found.scores, task.truths.matrix(rows, len(labels)), evidence, known > 0
+        return label_set_predictor.calibrated(model, live, scored, metric)
+    truths = task.truths.classes
+    # A row whose class is in no other fold stands for new rows whose class the model will not have.
+    has_rows = np.zeros((len(labels), FOLDS + 1), bool)
+    has_rows[truths, numbers] = True
+    is_possible = has_rows[:, :FOLDS].sum(axis=1)[truths[rows]] > 1
+    held_out = evaluation.OutOfSample(
+        found.scores, known, labels, truths[rows], evidence, is_possible
+    )
+    return evaluation.calibrated(model, live, held_out, metric, True)

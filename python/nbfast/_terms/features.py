@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nbfast._input.tables import Name
-from nbfast._terms.term import Copies, FeatureCounts, LeftOutScores, Settings, Term
+from nbfast._terms.term import Copies, CountedTerm, FeatureCounts, LeftOutScores, Settings
 
 if TYPE_CHECKING:
     from nbfast._native import Corpus, RunningCounts, _BayesOptions, _Pruning
     from nbfast._saving.arrays import Arrays
 
 
-class FeatureTerm(Term):
+class FeatureTerm(CountedTerm):
     #: Whether it counts the documents that each feature is in.
     frequencies = False
     #: Whether counting takes two passes, the second with the IDF that the first one found.

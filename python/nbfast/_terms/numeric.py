@@ -1,4 +1,4 @@
-"""What the terms for numbers share: each gives a distribution for each class."""
+"""What the terms for numbers share."""
 
 from abc import abstractmethod
 from itertools import pairwise
@@ -8,7 +8,7 @@ import numpy as np
 
 from nbfast import _backend
 from nbfast._input.tables import Name
-from nbfast._terms.term import FeatureCounts, Floats, Settings, Term
+from nbfast._terms.term import CountedTerm, FeatureCounts, Floats, Settings, Term
 
 if TYPE_CHECKING:
     from nbfast._native import Cells, FrozenTerm
@@ -31,13 +31,21 @@ class Distributions(Protocol):
         """The stretch that holds nearly all values."""
 
 
-class NumericTerm(Term):
-    @abstractmethod
-    def distributions(self, counts: Any, settings: Settings) -> Distributions: ...
+class NumberTerm(Term):
+    """Reads numbers. A linear model puts them in bins."""
+
+    kind = "numeric"
 
     def prepare(self, cells: "Cells", column: Name, first_row: int) -> "Cells":
         self._refuse(cells.find(True), "a string", column, first_row)
         return cells
+
+
+class NumericTerm(NumberTerm, CountedTerm):
+    """Gives a distribution for each class."""
+
+    @abstractmethod
+    def distributions(self, counts: Any, settings: Settings) -> Distributions: ...
 
     def weights(self, counts: Any, settings: Settings) -> "FrozenTerm":
         return self.distributions(counts, settings).weights()
@@ -52,15 +60,17 @@ class NumericTerm(Term):
         below = found.cdf(points) @ rows / rows.sum()
         cuts = np.unique(points[np.minimum(np.searchsorted(below, _QUANTILES), len(points) - 1)])
         sizes = np.diff(found.cdf(np.r_[-np.inf, cuts, np.inf]), axis=0) * rows
-        # The fewest digits that tell the cuts apart.
-        digits = next(
-            (n for n in range(3, 17) if len({f"{x:.{n}g}" for x in cuts}) == len(cuts)), 17
-        )
-        ends = [repr(float(f"{cut:.{digits}g}")).removesuffix(".0") for cut in cuts]
-        names = [f"{column} < {ends[0]}", f"{column} >= {ends[-1]}"]
-        names[1:1] = (f"{low} <= {column} < {high}" for low, high in pairwise(ends))
+        names = range_names(column, cuts)
         features, classes = np.nonzero(sizes > 0)
         return FeatureCounts(names.__getitem__, features, classes, sizes[features, classes])
+
+
+def range_names(column: Name | None, cuts: Floats) -> list[str]:
+    """A name for each range that one or more ``cuts`` make, with the digits to tell them apart."""
+    digits = next((n for n in range(3, 17) if len({f"{x:.{n}g}" for x in cuts}) == len(cuts)), 17)
+    ends = [repr(float(f"{cut:.{digits}g}")).removesuffix(".0") for cut in cuts]
+    inner = (f"{low} <= {column} < {high}" for low, high in pairwise(ends))
+    return [f"{column} < {ends[0]}", *inner, f"{column} >= {ends[-1]}"]
 
 
 class Steps(NamedTuple):

@@ -68,16 +68,12 @@ class FeatureCounts(NamedTuple):
     counts: Floats
 
 
-class Term(ABC):
-    """One way to read a column. A term is immutable, and holds nothing that was learned.
-
-    Its counts are of a type of its own, with ``copy``, ``add``, ``with_classes`` and ``to_arrays``
-    as in the engine's ``RunningCounts``.
-    """
+class Term:
+    """One way to read a column. A term is immutable, and holds nothing that was learned."""
 
     #: Its name in the ``columns`` option and in a model file.
     kind: ClassVar[str]
-    #: Its own smoothing, in place of the model's.
+    #: Its own smoothing, in place of a Bayes model's.
     alpha: float | None = None
 
     # Reading cells
@@ -108,7 +104,13 @@ class Term(ABC):
         """The first option that keeps two terms' counts from being added, with both values."""
         return None
 
-    # Learning by counts
+
+class CountedTerm(Term, ABC):
+    """A term that Naive Bayes can learn.
+
+    Its counts are of a type of its own, with ``copy``, ``add``, ``with_classes`` and ``to_arrays``
+    as in the engine's ``RunningCounts``.
+    """
 
     @abstractmethod
     def counter(self, idf: "Idf | None") -> Any:

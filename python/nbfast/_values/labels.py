@@ -12,6 +12,7 @@ from nbfast._limits import MAX_CLASSES
 
 Label: TypeAlias = str | bytes | bool | int | float
 
+SEVERAL_LABELS = "for several labels to a row, use LinearClassifier"
 _KINDS = {str: "text", bytes: "bytes", bool: "boolean", int: "number", float: "number"}
 
 
@@ -21,6 +22,12 @@ def is_missing(value: object) -> bool:
         return math.isnan(value)
     pandas = sys.modules.get("pandas")
     return value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT))
+
+
+def is_label_set(value: object) -> bool:
+    return isinstance(value, list | tuple | set | frozenset) or (
+        isinstance(value, np.ndarray) and value.ndim == 1
+    )
 
 
 def as_label(value: object) -> Label:
@@ -37,7 +44,10 @@ def as_label(value: object) -> Label:
         return int(value)
     if isinstance(value, float | np.floating) and math.isfinite(value):
         return float(value) + 0.0  # -0.0 is 0.0
-    raise TypeError(f"a label is a string, bytes, a boolean or a finite number, not {value!r:.80}")
+    hint = f"; {SEVERAL_LABELS}" if is_label_set(value) else ""
+    raise TypeError(
+        f"a label is a string, bytes, a boolean or a finite number, not {value!r:.80}{hint}"
+    )
 
 
 def check_same_kind(label: Label, other: Label) -> None:

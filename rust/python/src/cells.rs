@@ -149,6 +149,16 @@ impl Cells {
         })
     }
 
+    fn numbers<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        let (mut numbers, mut values) = (Vec::with_capacity(self.len), Vec::new());
+        for start in (0..self.len).step_by(256) {
+            values.clear();
+            self.column.read(start..self.len.min(start + 256), &mut values);
+            numbers.extend(values.iter().map(|value| value.number().unwrap_or(f64::NAN)));
+        }
+        PyArray1::from_vec(py, numbers)
+    }
+
     fn find(&self, text: bool) -> Option<usize> {
         let mut values = Vec::new();
         for start in (0..self.len).step_by(256) {

@@ -37,7 +37,7 @@ mod _native {
             class_moments, column_maxima, count_matrix, log_odds, log_table, score_gaussians,
             score_product,
         },
-        scoring::{FrozenTerm, Scorer, temperature_inputs},
+        scoring::{FrozenTerm, Scorer, bin_ids, temperature_inputs},
         text::{Analyzer, Corpus, category_corpus},
         vectorize::{Bags, Lexicon},
     };

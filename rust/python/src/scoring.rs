@@ -1,7 +1,9 @@
 //! The core's terms and scorer, as Python classes.
 
 use nbfast_core::features::Lengths;
-use nbfast_core::scoring::{self, Calibration, Decision, Input, Output, Scorable, SparseWeights};
+use nbfast_core::scoring::{
+    self, Calibration, Coder, Contrast, Decision, Input, Output, Scorable, SparseWeights,
+};
 use nbfast_core::table::Column;
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -9,7 +11,7 @@ use pyo3::types::{PyList, PyString, PyTuple};
 
 use crate::call::{Jobs, LONG, choose, core, guarded};
 use crate::cells::Cells;
-use crate::dictionary::{Dictionary, Sparse};
+use crate::dictionary::{Array, Dictionary, Names, Sparse, names};
 use crate::input::{Documents, only_document, string};
 use crate::text::Analyzer;
 
@@ -75,6 +77,18 @@ pub fn temperature_inputs<'py>(
     PyArray1::from_iter(known.py(), terms).reshape(shape)
 }
 
+#[pyfunction]
+pub fn bin_ids<'py>(
+    edges: PyReadonlyArray1<'py, f64>,
+    numbers: PyReadonlyArray1<f64>,
+) -> PyResult<Array<'py, u32>> {
+    let (py, edges, numbers) = (edges.py(), edges.as_slice()?, numbers.as_slice()?);
+    Ok(PyArray1::from_vec(
+        py,
+        core(py, 4 * numbers.len(), None, |_| Coder::bins(edges).ids(numbers))?,
+    ))
+}
+
 fn sparse_weights<'a>(
     (counts, classes, values): &'a Sparse,
     class_count: usize,
@@ -111,6 +125,37 @@ impl FrozenTerm {
         core(py, LONG, None, |_| {
             Ok(Self(scoring::FrozenTerm::encoded_text(analyzer, dictionary, lengths, weights)))
         })
+    }
+
+    #[staticmethod]
+    fn binned(edges: PyReadonlyArray1<f64>, weights: Sparse, mean: Vec<f32>) -> PyResult<Self> {
+        let (edges, weights) = (edges.as_slice()?, sparse_weights(&weights, mean.len())?);
+        guarded(|| Ok(Self(scoring::FrozenTerm::coded(Coder::bins(edges), weights, &mean))))
+    }
+
+    #[staticmethod]
+    fn categorical(
+        py: Python,
+        categories: Names,
+        weights: Sparse,
+        mean: Vec<f32>,
+    ) -> PyResult<Self> {
+        let (categories, weights) = (names(&categories)?, sparse_weights(&weights, mean.len())?);
+        core(py, LONG, None, |_| {
+            Ok(Self(scoring::FrozenTerm::coded(Coder::categories(categories)?, weights, &mean)))
+        })
+    }
+
+    #[staticmethod]
+    fn pair(
+        terms: [usize; 2],
+        parts: [PyReadonlyArray1<u32>; 2],
+        weights: Sparse,
+        mean: Vec<f32>,
+    ) -> PyResult<Self> {
+        let (parts, weights) =
+            ([parts[0].to_vec()?, parts[1].to_vec()?], sparse_weights(&weights, mean.len())?);
+        guarded(|| Ok(Self(scoring::FrozenTerm::pair(terms, parts, weights, &mean))))
     }
 
     #[staticmethod]
@@ -210,13 +255,16 @@ impl Scorer {
     fn contributions<'py>(
         &self,
         batch: &Bound<'py, PyAny>,
-        classes: [usize; 2],
+        classes: (usize, Option<usize>),
     ) -> PyResult<Vec<Contributions<'py>>> {
         let py = batch.py();
         let (factor, by_term) = with_input(batch, |input| {
             core(py, LONG, None, |threads| {
                 let factor = self.decision.inverse_temperature(&self.inner.on(input), threads)?;
-                Ok((factor, self.inner.contributions(input, classes, threads)?))
+                Ok((
+                    factor,
+                    self.inner.contributions(input, Contrast(classes.0, classes.1), threads)?,
+                ))
             })
         })?;
         let convert = |(feature, odds): &(Vec<u8>, f64)| Ok((string(py, feature)?, odds * factor));

@@ -13,6 +13,7 @@ use pyo3::types::PyList;
 
 use crate::call::{Jobs, LONG, choose, core};
 use crate::cells::Cells;
+use crate::dictionary::{Array, names_to_python};
 use crate::input::{Documents, only_document, strings};
 
 /// The general categories in the running Python's Unicode database.
@@ -141,6 +142,13 @@ impl Corpus {
 
     fn take_over(&mut self, py: Python, other: &mut Self) -> PyResult<()> {
         core(py, LONG, None, |threads| self.0.append(std::mem::take(&mut other.0), threads))
+    }
+
+    fn categories<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> ((Array<'py, u32>, Array<'py, u8>), Array<'py, u32>) {
+        (names_to_python(py, self.0.features()), PyArray1::from_iter(py, self.0.first_ids()))
     }
 
     fn unigrams(&self) -> Self {

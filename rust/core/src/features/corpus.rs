@@ -117,6 +117,16 @@ impl Corpus {
         (0..self.len()).map(|row| self.document(row).len())
     }
 
+    /// The distinct features as UTF-8, in the order of their ids, which are from 1 up.
+    pub fn features(&self) -> impl Iterator<Item = &[u8]> {
+        self.ids.vocabulary.features()
+    }
+
+    /// The id of each document's first feature, or 0 if it has none.
+    pub fn first_ids(&self) -> impl Iterator<Item = u32> {
+        (0..self.len()).map(|row| self.document(row).first().copied().unwrap_or(UNKNOWN))
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.ids.ends.len()
     }

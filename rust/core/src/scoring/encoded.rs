@@ -7,7 +7,7 @@ use std::thread::LocalKey;
 use fearless_simd::dispatch;
 
 use super::decision::Evidence;
-use super::scorer::Contribution;
+use super::scorer::{Contrast, Contribution};
 use super::weights::{Ones, RowLists, WeightTable};
 use crate::Result;
 use crate::features::{Dictionary, Lengths, ReadBuffers, SparseVector, VectorBuffers};
@@ -76,7 +76,7 @@ impl EncodedText {
     pub fn contributions(
         &self,
         document: Document,
-        [first, second]: [usize; 2],
+        classes: Contrast,
         threads: Threads,
     ) -> Result<Vec<Contribution>> {
         let (mut all, mut parts, mut cancel) = (Vec::new(), HashMap::new(), threads.cancel_check());
@@ -91,7 +91,7 @@ impl EncodedText {
                     if value > 0.0 {
                         parts.insert(
                             id,
-                            (row[first] - row[second]) * value * scale / f64::from(count),
+                            classes.of(|class| row[class]) * value * scale / f64::from(count),
                         );
                     }
                 }

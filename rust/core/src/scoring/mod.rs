@@ -7,6 +7,7 @@
 //! A [`FrozenTerm`] is one column read one way. Nothing here knows how its weights were learned.
 
 mod calibration;
+mod coded;
 mod decision;
 mod encoded;
 mod numbers;
@@ -16,8 +17,9 @@ mod text;
 mod weights;
 
 pub use calibration::{Calibration, temperature_inputs};
+pub use coded::Coder;
 pub use decision::{Classified, Decision, Evidence, Needs, Output, Scorable};
-pub use scorer::{Contribution, Input, Scorer};
+pub use scorer::{Contrast, Contribution, Input, Scorer};
 pub use term::FrozenTerm;
 pub(crate) use text::FeatureWeights;
 pub use weights::SparseWeights;

@@ -55,14 +55,14 @@ impl Steps {
 
     /// As [`Gaussians::add`].
     pub fn add(&self, values: &[Value], ids: &mut [u32], scores: &mut [f64]) {
-        dispatch!(simd_level(), simd => self.edges.find(simd, values, ids));
+        self.edges.find(values, ids);
         self.weights.add_each(ids, &[], scores);
     }
 }
 
 /// The edges of up to 256 intervals, as a tree of two levels. Searching it takes no branch: it
 /// counts the edges below a number in one group of each level, by vector comparisons.
-struct Edges {
+pub(super) struct Edges {
     /// The last edge of each group.
     last: [f64; 16],
     /// Padded with infinity.
@@ -70,21 +70,20 @@ struct Edges {
 }
 
 impl Edges {
-    fn new(edges: &[f64]) -> Self {
+    pub fn new(edges: &[f64]) -> Self {
         assert!(edges.len() < 256, "there are at most 256 intervals");
         let mut groups = [[f64::INFINITY; 16]; 16];
         groups.as_flattened_mut()[..edges.len()].copy_from_slice(edges);
         Self { last: groups.map(|group| group[15]), groups }
     }
 
-    /// The id of the interval of each value.
-    #[inline(always)]
-    fn find<S: Simd>(&self, simd: S, values: &[Value], ids: &mut [u32]) {
-        for (id, value) in ids.iter_mut().zip(values) {
+    /// Gives each number the id of its interval, from 1 up. Other values keep their ids.
+    pub fn find(&self, values: &[Value], ids: &mut [u32]) {
+        dispatch!(simd_level(), simd => for (id, value) in ids.iter_mut().zip(values) {
             let Some(number) = value.number() else { continue };
             let group = count_up_to(simd, &self.last, number);
             *id = 1 + 16 * group + count_up_to(simd, &self.groups[group as usize % 16], number);
-        }
+        });
     }
 }
 

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::runtime::{CancelCheck, Threads};
 use crate::table::Column;
 use crate::text::Document;
-use crate::vocabulary::BLOCK;
+use crate::vocabulary::{BLOCK, UNKNOWN};
 
 /// The most scores in a block of rows, so that they stay in the cache from term to term.
 const BLOCK_SCORES: usize = 1 << 14;
@@ -17,12 +17,22 @@ const BLOCK_SCORES: usize = 1 << 14;
 /// A feature as UTF-8, and what it adds to the score of one class over that of another.
 pub type Contribution = (Vec<u8>, f64);
 
+/// A class, and any other that it is compared with.
+#[derive(Clone, Copy)]
+pub struct Contrast(pub usize, pub Option<usize>);
+
+impl Contrast {
+    pub(super) fn of(self, score: impl Fn(usize) -> f64) -> f64 {
+        score(self.0) - self.1.map_or(0.0, score)
+    }
+}
+
 /// Rows to score.
 #[derive(Clone, Copy)]
 pub enum Input<'a> {
     /// For a model that is one text term. This is the fast path: from text straight to a decision.
     Texts(&'a [Document<'a>]),
-    /// A column for each term, and the number of rows. Terms may share a column.
+    /// A column for each term but the pairs, and the number of rows. Terms may share a column.
     Table(&'a [&'a dyn Column], usize),
     /// Rows that were scored elsewhere, and need only a decision: their scores, by row and class,
     /// and the number of each one's known features.
@@ -58,21 +68,22 @@ impl Scorer {
     #[inline]
     pub fn on<'a>(&'a self, input: Input<'a>) -> impl Scorable {
         if let Input::Table(columns, _) = input {
-            assert_eq!(columns.len(), self.terms.len(), "a column for each term");
+            let readers = self.terms.iter().filter(|term| !matches!(term.0, Kind::Pair(_)));
+            assert_eq!(columns.len(), readers.count(), "a column for each term but the pairs");
         }
         Rows { scorer: self, input }
     }
 
     /// For each term, the known features of the first row, each time that they come, with what they
     /// add to the score of the first of `classes` over the second. A cell that is not text is one
-    /// feature.
+    /// feature. So is a pair of cells, or a missing one that is evidence, and those have no name.
     ///
     /// # Errors
     /// If a cell is too long, or on an interruption.
     pub fn contributions(
         &self,
         input: Input,
-        classes: [usize; 2],
+        classes: Contrast,
         threads: Threads,
     ) -> Result<Vec<Vec<Contribution>>> {
         let columns = match input {
@@ -82,21 +93,25 @@ impl Scorer {
             Input::Table(columns, _) => columns,
             Input::Scored(..) => return Ok(Vec::new()),
         };
-        let of_cell = |(term, column): (&FrozenTerm, &&dyn Column)| {
-            let (mut values, mut block) = (Vec::new(), BlockSums::default());
-            column.read(0..1, &mut values);
-            if let (Kind::Text(text), Some(document)) = (&term.0, values[0].text()) {
+        let (mut values, mut block) = (Vec::new(), BlockSums::default());
+        let (needs, mut cancel) =
+            (Needs { shared: false, evidence: false }, threads.cancel_check());
+        block.reset(1, stride(self.bias.len()));
+        let of_term = |(place, term): (usize, &FrozenTerm)| {
+            values.clear();
+            columns.get(place).inspect(|column| column.read(0..1, &mut values));
+            block.scores.fill(0.0);
+            term.add(&values, &mut block, needs, &mut cancel)?;
+            if let (Kind::Text(text), Some(document)) =
+                (&term.0, values.first().and_then(|cell| cell.text()))
+            {
                 return text.contributions(document, classes, threads);
             }
-            block.reset(1, stride(self.bias.len()));
-            let needs = Needs { shared: false, evidence: true };
-            term.add(&values, &mut block, needs, &mut threads.cancel_check())?;
-            let odds = block.scores[classes[0]] - block.scores[classes[1]];
-            let known =
-                block.encoder.encode(&values)?.0.iter().take(block.evidence[0].known as usize);
-            Ok(known.map(|feature| (feature.to_vec(), odds)).collect())
+            let odds = classes.of(|class| block.scores[class]);
+            let name = block.encoder.encode(&values)?.0.iter().next().unwrap_or_default().to_vec();
+            Ok(Vec::from_iter((block.ids[place] != UNKNOWN).then_some((name, odds))))
         };
-        self.terms.iter().zip(columns).map(of_cell).collect()
+        self.terms.iter().enumerate().map(of_term).collect()
     }
 
     #[inline]
@@ -127,14 +142,14 @@ impl Scorer {
         for start in rows.clone().step_by(step) {
             let count = step.min(rows.end - start);
             block.reset(count, stride);
-            for (term, column) in self.terms.iter().zip(columns) {
+            for (place, term) in self.terms.iter().enumerate() {
                 values.clear();
-                column.read(start..start + count, &mut values);
+                columns.get(place).inspect(|column| column.read(start..start + count, &mut values));
                 term.add(&values, &mut block, needs, cancel)?;
             }
             for (scores, sums) in block.scores.chunks_exact_mut(stride).zip(&block.evidence) {
                 scores.iter_mut().zip(&self.bias).for_each(|(score, bias)| *score += bias);
-                let coverage = sums.coverage / self.terms.len() as f64;
+                let coverage = sums.coverage / columns.len() as f64;
                 each(&mut scores[..self.bias.len()], Evidence { coverage, ..*sums });
             }
             cancel.poll(count * row_work)?;

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::coded::{Centered, Coded, Coder, Pair};
 use super::decision::{Evidence, Needs};
 use super::encoded::EncodedText;
 use super::numbers::{Gaussians, Steps};
-use super::scorer::Contribution;
+use super::scorer::{Contrast, Contribution};
 use super::text::{AnalyzedText, FeatureWeights, Lookup};
 use super::weights::SparseWeights;
 use crate::Result;
@@ -28,6 +29,8 @@ pub(super) enum Kind {
     Category(Lookup),
     Gaussian(Arc<Gaussians>),
     Steps(Arc<Steps>),
+    Coded(Arc<Coded>),
+    Pair(Arc<Pair>),
 }
 
 #[derive(Clone)]
@@ -78,7 +81,7 @@ impl TextTerm {
     pub fn contributions(
         &self,
         document: Document,
-        classes: [usize; 2],
+        classes: Contrast,
         threads: Threads,
     ) -> Result<Vec<Contribution>> {
         match self {
@@ -95,12 +98,15 @@ pub(super) struct BlockSums {
     pub scores: Vec<f64>,
     pub evidence: Vec<Evidence>,
     pub encoder: CategoryEncoder,
+    /// By term and row: the id of its cell, for the pairs to read.
+    pub ids: Vec<u32>,
 }
 
 impl BlockSums {
     pub fn reset(&mut self, rows: usize, stride: usize) {
         self.scores.clear();
         self.scores.resize(rows * stride, 0.0);
+        self.ids.clear();
         self.evidence.clear();
         self.evidence.resize(rows, Evidence::default());
     }
@@ -146,21 +152,53 @@ impl FrozenTerm {
         Self(Kind::Steps(Arc::new(Steps::new(edges, weights))))
     }
 
+    /// The weights of the id that `coder` gives a cell, less their `mean` by class.
+    pub fn coded(coder: Coder, weights: SparseWeights, mean: &[f32]) -> Self {
+        Self(Kind::Coded(Arc::new(Coded::new(coder, weights, mean))))
+    }
+
+    /// The same for the id `parts[0][a] + parts[1][b]`, where `a` and `b` are the ids that two coded
+    /// `terms` give. It reads no column, and comes after all the terms that do.
+    pub fn pair(
+        terms: [usize; 2],
+        parts: [Vec<u32>; 2],
+        weights: SparseWeights,
+        mean: &[f32],
+    ) -> Self {
+        Self(Kind::Pair(Arc::new(Pair { terms, parts, weights: Centered::new(weights, mean) })))
+    }
+
     /// Roughly the nanoseconds that one cell takes.
     pub(super) fn work(&self) -> usize {
         if let Kind::Text(_) = self.0 { TEXT_WORK } else { CELL_WORK }
     }
 
-    /// Adds the scores of each value to its row of the block. A missing value adds nothing.
+    /// Adds the scores of each value to its row of the block. A pair takes no values.
     pub(super) fn add(
         &self,
         values: &[Value],
-        BlockSums { scores, evidence, encoder }: &mut BlockSums,
+        BlockSums { scores, evidence, encoder, ids }: &mut BlockSums,
         needs: Needs,
         cancel: &mut CancelCheck,
     ) -> Result<()> {
-        let ids = &mut [UNKNOWN; BLOCK][..values.len()];
+        let (start, rows) = (ids.len(), evidence.len());
+        ids.resize(start + rows, UNKNOWN);
+        let (earlier, ids) = ids.split_at_mut(start);
         match &self.0 {
+            Kind::Coded(coded) => {
+                coded.find(values, ids, encoder)?;
+                coded.weights.add(ids, scores);
+                for (evidence, &id) in evidence.iter_mut().zip(&*ids) {
+                    evidence.known += f64::from(id != UNKNOWN);
+                    evidence.coverage += f64::from(Coded::is_value(id));
+                }
+                return Ok(());
+            }
+            Kind::Pair(pair) => {
+                pair.find(pair.terms.map(|term| &earlier[term * rows..][..rows]), ids);
+                pair.weights.add(ids, scores);
+                return Ok(());
+            }
             Kind::Gaussian(gaussians) => gaussians.add(values, ids, scores),
             Kind::Steps(steps) => steps.add(values, ids, scores),
             Kind::Category(lookup) => {

@@ -9,7 +9,7 @@ use std::thread::LocalKey;
 use fearless_simd::dispatch;
 
 use super::decision::{Evidence, Needs};
-use super::scorer::Contribution;
+use super::scorer::{Contrast, Contribution};
 use super::weights::{Ones, RowLists, Values, WeightTable};
 use crate::Result;
 use crate::features::{Bagged, Corpus, SparseVector, Weighting};
@@ -134,7 +134,7 @@ impl AnalyzedText {
     pub fn contributions(
         &self,
         document: Document,
-        [first, second]: [usize; 2],
+        classes: Contrast,
         threads: Threads,
     ) -> Result<Vec<Contribution>> {
         let corpus = Corpus::of(&self.analyzer, &[document], threads)?;
@@ -148,7 +148,7 @@ impl AnalyzedText {
             for ((&id, &count), value) in ids.iter().zip(counts).zip(values) {
                 let mut row = vec![0.0; table.stride()];
                 table.add_rows(&[id], Ones, &mut row, lists);
-                let odds = (row[first] + per_token[first]) - (row[second] + per_token[second]);
+                let odds = classes.of(|class| row[class] + per_token[class]);
                 parts.insert(id, odds * value * scale / f64::from(count));
             }
             Ok(())
