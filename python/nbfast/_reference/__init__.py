@@ -5,8 +5,10 @@ It has the interface of ``_native.pyi``, and is written to be read rather than t
 
 from nbfast._reference.counts import RunningCounts, count_texts
 from nbfast._reference.delimited import parse_delimited
+from nbfast._reference.dictionary import Dictionary, encode_corpus
 from nbfast._reference.features import Analyzer, category_corpus
 from nbfast._reference.input import ArrowReader, Cells, Documents, factorize, join_tokens
 from nbfast._reference.likelihood import log_priors
+from nbfast._reference.linear import Design, SparseRows
 from nbfast._reference.scorer import FrozenTerm, Scorer, temperature_inputs
 from nbfast._reference.table import count_table, pool_moments

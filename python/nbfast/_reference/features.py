@@ -18,6 +18,10 @@ class Corpus(list[list[str]]):
     def lengths(self) -> NDArray[np.uint64]:
         return np.array(list(map(len, self)), np.uint64)
 
+    def take_over(self, other: "Corpus") -> None:
+        self.extend(other)
+        other.clear()
+
     def unigrams(self) -> "Corpus":
         return Corpus(features[: (len(features) + 1) // 2] for features in self)
 

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from nbfast._reference.dictionary import Dictionary
 from nbfast._reference.features import Analyzer
 from nbfast._reference.input import Documents, category
+from nbfast._reference.linear import Singles, Sparse, as_rows
 
 Floats = NDArray[np.float64]
 
@@ -23,6 +25,8 @@ class Scored(NamedTuple):
     #: Each time that a known feature comes: its name, and what it adds to each class.
     parts: list[tuple[str, list[float]]]
     coverage: float
+    #: How much of the cell is known, if that is not the number of its parts.
+    known: float | None = None
 
 
 class FrozenTerm:
@@ -43,6 +47,30 @@ class FrozenTerm:
             rows = {f: [weight * x / bag[f] for weight in weights.weights(f)] for f, x in values}
             parts = [(name, rows[f]) for name, f in zip(names, features, strict=True) if f in rows]
             return Scored(weights.constant, parts, len(parts) / max(len(features), 1))
+
+        return FrozenTerm(score)
+
+    @staticmethod
+    def encoded_text(
+        analyzer: Analyzer,
+        dictionary: Dictionary,
+        lengths: Singles,
+        unknown_lengths: Singles,
+        weights: Sparse,
+        class_count: int,
+    ) -> "FrozenTerm":
+        """``score[c] = sum(x[id] * weights[id][c])``, for the dictionary's vector ``x``."""
+        by_id = as_rows(weights)
+
+        def score(cell: Any) -> Scored:
+            words = analyzer.features(cell)
+            x, found, known = dictionary.vector(words, lengths, unknown_lengths)
+            rows = {}
+            for id, count in Counter(id for _, id in found).items():
+                row = np.bincount(*by_id[id], minlength=class_count)
+                rows[id] = (row * x[id] / count).tolist()
+            parts = [(name, rows[id]) for name, id in found if x[id]]
+            return Scored([0.0] * class_count, parts, known / max(len(words), 1), known)
 
         return FrozenTerm(score)
 
@@ -103,9 +131,8 @@ class Scorer:
         parts = [weights for term in terms if term for _, weights in term.parts]
         by_class = zip(self._bias, *(term.constant for term in terms if term), *parts, strict=True)
         coverage = sum(term.coverage for term in terms if term) / len(cells)
-        return self._calibrated(
-            _Row(np.array(list(map(fsum, by_class))), len(parts), coverage, terms)
-        )
+        known = sum(len(term.parts) if term.known is None else term.known for term in terms if term)
+        return self._calibrated(_Row(np.array(list(map(fsum, by_class))), known, coverage, terms))
 
     def _calibrated(self, row: _Row) -> _Row:
         if self._calibration is None:

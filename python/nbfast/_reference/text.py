@@ -29,16 +29,11 @@ def features(document: str | bytes, options: AnalyzerOptions) -> list[str]:
             text = re.sub(r"\s\s+", " ", text)
             return [text[at : at + size] for size in sizes for at in range(len(text) - size + 1)]
         if options.analyzer == "char_wb":
-            return [
-                word[at : at + size]
-                for word in map(" {} ".format, text.split())
-                for size in range(min(least, len(word)), min(most, len(word)) + 1)
-                for at in range(len(word) - size + 1)
-            ]
-        if options.tokenizer == "sklearn" or text.isascii():
+            return ngrams_in_words(text, least, most)
+        if options.tokenizer == "sklearn" or (text.isascii() and not options.punctuation):
             tokens = [w for w in re.findall(r"\w+", text) if len(w) >= options.min_token_length]
         else:
-            tokens = list(_unicode_tokens(text, options.min_token_length))
+            tokens = list(_unicode_tokens(text, options.min_token_length, options.punctuation))
     if stop_words := set(options.stop_words):
         tokens = [token for token in tokens if encode(token) not in stop_words]
     return [
@@ -46,20 +41,35 @@ def features(document: str | bytes, options: AnalyzerOptions) -> list[str]:
     ]
 
 
-def _role(character: str) -> str:
-    """w: word, m: mark, s: symbol, 2 or 4: unspaced, with that window; a space: separator."""
+def ngrams_in_words(text: str, least: int, most: int) -> list[str]:
+    """The character n-grams of each word, with a space on each side of it."""
+    return [
+        word[at : at + size]
+        for word in map(" {} ".format, text.split())
+        for size in range(min(least, len(word)), min(most, len(word)) + 1)
+        for at in range(len(word) - size + 1)
+    ]
+
+
+def _role(character: str, punctuation: bool) -> str:
+    """w: word, m: mark, s: a token by itself, p: ASCII punctuation, 2 or 4: unspaced, with that
+    window; a space: separator.
+    """
     kind = category(character)
     if kind[0] in "LN" or character == "_":
         return next((size for size, script in _UNSPACED.items() if script.match(character)), "w")
     if kind[0] == "M":
         return "m"
-    return "s" if kind == "So" and character != "\ufffd" else " "
+    is_token = kind[0] in "PS" if punctuation else kind == "So"
+    if is_token and character != "\ufffd":
+        return "p" if character.isascii() else "s"
+    return " "
 
 
-def _unicode_tokens(text: str, min_length: int) -> Iterator[str]:
+def _unicode_tokens(text: str, min_length: int, punctuation: bool) -> Iterator[str]:
     """Steps 3 to 5 of ``docs/tokenizers.md``."""
-    roles = "".join(map(_role, text))
-    for run in re.finditer("w[wm]*|2[2m]*|4[4m]*|s", roles):
+    roles = "".join(_role(character, punctuation) for character in text)
+    for run in re.finditer("w[wm]*|2[2m]*|4[4m]*|p+|s", roles):
         start, end = run.span()
         role = roles[start]
         if role in _UNSPACED:
