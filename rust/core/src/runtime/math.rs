@@ -92,4 +92,16 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn the_logarithm_of_single_floats_is_close_and_the_same_at_every_instruction_level() {
+        let powers = Random::new().floats(2000, -80.0, 80.0);
+        let edges = [1.0, 2.0, FRAC_1_SQRT_2 as f32, f32::MIN_POSITIVE, f32::MAX];
+        for x in powers.into_iter().map(|power| power.exp() as f32).chain(edges) {
+            let at = |level| dispatch!(level, simd => ln_f32(f32x16::splat(simd, x))[0]);
+            let logs = Vec::from_iter(levels().into_iter().map(at));
+            assert!((f64::from(logs[0]) - f64::from(x).ln()).abs() < 1e-5, "{x}");
+            assert!(logs.iter().all(|log| log.to_bits() == logs[0].to_bits()), "{x}");
+        }
+    }
 }
