@@ -1,5 +1,6 @@
 """Models, corpora and comparisons that several test files use."""
 
+import json
 import os
 import random
 import subprocess
@@ -97,6 +98,20 @@ def file_bytes(model):
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder) / "model.nb")
         return path.read_bytes()
+
+
+def rewrite(path, save=np.savez, header=None, **changes):
+    """Change a file's header or arrays, and keep its checksums right."""
+    with np.load(path) as archive:
+        arrays = dict(archive)
+    if header:
+        fields = json.loads(arrays["header"].tobytes())
+        fields.update(header(fields))
+        arrays["header"] = np.frombuffer(json.dumps(fields).encode(), np.uint8)
+    for name, change in changes.items():
+        arrays[name] = change(arrays[name])
+    with path.open("wb") as file:
+        save(file, **arrays)
 
 
 def assert_close(actual, expected):

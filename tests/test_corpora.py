@@ -11,7 +11,7 @@ import pytest
 from sklearn.model_selection import train_test_split
 from support import assert_close, calibration_error, file_bytes, sklearn_pipeline
 
-from nbfast import TableClassifier, TextClassifier, tune
+from nbfast import LinearClassifier, TableClassifier, TextClassifier, tune
 
 CORPORA = [
     "20newsgroups",
@@ -105,3 +105,13 @@ def test_rare_classes_survive_tuning_for_macro_f1():
     dropped = np.concatenate([np.flatnonzero(labels == label)[10:] for label in rare])
     model = tune(np.delete(texts, dropped), np.delete(labels, dropped), metric="macro_f1")
     assert model.score(asked, truth, np.isin(truth, rare)) > 0.4
+
+
+@pytest.mark.parametrize(
+    ("name", "floor"),
+    [("banking77", 0.9), ("sms_spam", 0.985), ("trec50", 0.8), ("zh_chnsenticorp_hotel", 0.89)],
+)
+def test_the_linear_classifier_is_accurate_and_calibrated(name, floor):
+    model, test = LinearClassifier().fit(*split(name, "train")), split(name, "test")
+    assert model.score(*test) > floor
+    assert calibration_error(model, *test) < 0.06

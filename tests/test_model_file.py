@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import strategies
 from hypothesis import given, settings
-from support import DATA, LABELS, TEXTS, assert_close, corpus, file_bytes, tickets, using
+from support import DATA, LABELS, TEXTS, assert_close, corpus, file_bytes, rewrite, tickets, using
 
 import nbfast
 from nbfast import ModelFileError, TextClassifier
@@ -26,20 +26,6 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions a
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "model.nb"
-
-
-def rewrite(path, save=np.savez, header=None, **changes):
-    """Change a file's header or arrays, and keep its checksums right."""
-    with np.load(path) as archive:
-        arrays = dict(archive)
-    if header:
-        fields = json.loads(arrays["header"].tobytes())
-        fields.update(header(fields))
-        arrays["header"] = np.frombuffer(json.dumps(fields).encode(), np.uint8)
-    for name, change in changes.items():
-        arrays[name] = change(arrays[name])
-    with path.open("wb") as file:
-        save(file, **arrays)
 
 
 @settings(max_examples=40)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from nbfast._reference.linear import Ids, Singles, Sparse, SparseRows, as_sparse
 from nbfast._reference.text import ngrams_in_words
-from nbfast._values.normalize import encode
+from nbfast._values.normalize import as_str, encode
 
 #: Words, among which None is the edge of a text. A word alone is a phrase of one.
 Phrase = tuple[str | None, ...]
@@ -132,7 +132,8 @@ def _phrases(words: list[str], longest: int) -> Iterator[Phrase]:
 
 
 def _subwords(word: str) -> list[str]:
-    return ngrams_in_words(word, 2, 5)
+    # A lone surrogate, which only a callable tokenizer leaves in a word, is read as bad UTF-8.
+    return ngrams_in_words(as_str(encode(word)), 2, 5)
 
 
 def _name(phrase: Phrase) -> str:

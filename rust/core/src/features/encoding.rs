@@ -45,7 +45,8 @@ pub struct Encoding {
     pub frequencies: Vec<u32>,
     /// What the features are worth.
     pub lengths: Lengths,
-    /// By id: the unit vector that it stands for. `None` if each stands for itself alone.
+    /// By id: the features that it stands for, whose squared values sum to 1. A subword is listed
+    /// each time that it comes in a word. `None` if each id stands for itself alone.
     pub expansion: Option<SparseRows>,
     /// By document: its vector.
     pub rows: SparseRows,
