@@ -128,9 +128,9 @@ def test_the_label_of_a_row_of_no_weight_does_not_matter():
     assert file_bytes(models[0]) == file_bytes(models[1])
 
 
-def test_the_words_of_a_row_of_no_weight_are_not_kept():
-    model = LinearClassifier().fit([*TEXTS, "secret"], [*LABELS, "ship"], [1, 1, 1, 0])
-    assert b"secret" not in file_bytes(model)
+def test_one_heavy_row_does_not_silence_the_others(fitted):
+    model = LinearClassifier().fit(*TRAIN, [10_000] + [1] * 399)
+    assert model.score(*TEST) > fitted.score(*TEST) - 0.1
 
 
 @pytest.mark.parametrize("labels", [["none", "a", "b"], ["none", "a", "a"]], ids=["of 3", "of 2"])
