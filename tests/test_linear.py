@@ -140,7 +140,7 @@ def test_a_class_of_no_weight_has_no_probability(labels):
 
 
 @both_engines
-@pytest.mark.parametrize("weights", [[1e12] * 3, [1e-3] * 3, [1e12, 1, 1], [1, 1e12, 1e-12]])
+@pytest.mark.parametrize("0.weights", [[1e12] * 3, [1e-3] * 3, [1e12, 1, 1], [1, 1e12, 1e-12]])
 def test_huge_and_tiny_weights_give_a_sound_model(weights):
     model = pickle.loads(pickle.dumps(LinearClassifier().fit(TEXTS, LABELS, weights)))
     assert_close(model.predict_proba(TEXTS).sum(axis=1), 1)
@@ -363,8 +363,8 @@ def test_a_cut_file_is_refused(path):
         {"word_bytes": lambda old: np.r_[np.uint8(255), old[1:]]},
         {"phrase_words": lambda old: old + 99},
         {"phrase_prefixes": lambda old: old + 99},
-        {"cell_classes": lambda old: old + 1},
-        {"weights": lambda old: np.full(len(old), np.nan, np.float32).view(np.uint32)},
+        {"0.cell_classes": lambda old: old + 1},
+        {"0.weights": lambda old: np.full(len(old), np.nan, np.float32).view(np.uint32)},
         {"lengths": lambda old: old[1:]},
         {"bias": lambda old: old[1:]},
         {"class_sizes": np.zeros_like},

@@ -11,7 +11,7 @@ from nbfast import _backend
 from nbfast._bayes.header import describe_schema, read_schema
 from nbfast._bayes.priors import textbook_bias, training_bias, version_1
 from nbfast._bayes.top_features import top_features
-from nbfast._fitted.calibration import Calibration
+from nbfast._fitted.calibration import Calibration, TemperatureOnly
 from nbfast._fitted.model import Adjustments, Model, OpenArrays, Params, Tokenizers
 from nbfast._fitted.options import LiveOptions
 from nbfast._input.tables import naming_column
@@ -119,7 +119,7 @@ class BayesModel(Model):
             return training_bias(self, weights), *calibration.for_engine(
                 self.classes, weights, live
             )
-        if calibration:
+        if isinstance(calibration, TemperatureOnly):
             return *version_1(self, live, calibration), None
         return (
             textbook_bias(self, live, live.scales_and_priors(self.classes, weights)[1]),

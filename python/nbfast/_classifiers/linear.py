@@ -226,8 +226,8 @@ class LinearClassifier(Classifier[LinearModel]):
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """Return scores that are highest for the likeliest class, in scikit-learn's shapes.
 
-        With two classes they are the log-odds of the second, and otherwise `predict_log_proba`. With
-        several labels to a row, they are the log-odds of each.
+        With two classes they are the log-odds of the second, and otherwise `predict_log_proba`.
+        With several labels to a row, they are the log-odds of each.
         """
         if isinstance(predictor := self._predictor(), LabelSetPredictor):
             return predictor.scores(X, "joint")

@@ -2,8 +2,9 @@
 
     P(label) = sigmoid(slope[label] * score + intercept[label] + rivalry * the row's best score)
 
-This is Platt scaling, with each label's numbers pulled toward those that all share. The last term
-matters because rows have about so many labels: where another scores well, this one is less likely.
+This is Platt scaling, with each label's numbers pulled toward those of labels as rare as it. The
+last term matters because rows have about so many labels: where another scores well, this one is
+less likely.
 """
 
 from typing import Any, NamedTuple
@@ -12,17 +13,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbfast import _checks
+from nbfast._fitted.calibration import at_least_the_rarest
 from nbfast._fitted.calibration_fit import Floats
 from nbfast._fitted.sample import position_keys
 
 #: All cells that are true or score high are fitted, and about this many of the others.
 _LOW_CELLS = 30_000
-#: The mean and the precision of a normal prior on the shared slope, intercept and rivalry.
-_PRIOR_MEAN, _PRIOR_PRECISION = np.array([3.0, 0, 0]), np.array([1.0, 1, 1])
+#: The mean and the precision of a normal prior on the shared numbers: the slope and the
+#: intercept, how each grows with a label's `_Cells.commonness`, and the rivalry.
+_PRIOR_MEAN, _PRIOR_PRECISION = np.array([3.0, 0, 0, 0, 0]), np.array([1.0, 1, 3, 3, 1])
 #: The ridge penalties on a label's own part of the slope and of the intercept.
-_RIDGE = np.array([3.0, 3.0])
-#: A label's best F1 is pulled toward the mean of all, by this many true rows.
-_PSEUDO_ROWS = 10
+_RIDGE = np.array([1.5, 1.5])
+#: A threshold is this share of the F1. On training rows of three corpora it did better than 0.5.
+_HALF = 0.45
+#: A label's F1 is pulled, by this many true rows, toward half of the mean of all labels. So one
+#: that is seldom seen gets a low threshold: it has an F1 of zero until it is given at all.
+_PSEUDO_TRUE = 10
 _LIMIT = 1e6
 
 
@@ -79,17 +85,30 @@ class _Cells(NamedTuple):
     """Some pairs of a row and a label, weighted to stand for all."""
 
     labels: NDArray[np.intp]
-    #: What the log-odds are linear in, as three rows: the score, 1, and the row's best score.
+    #: By label: the logarithm of its training rows, less the mean of those.
+    commonness: Floats
+    #: Three rows: the score, 1, and the row's best score.
     inputs: Floats
     truths: NDArray[np.bool_]
     weights: Floats
 
 
 def fit(
-    scores: Floats, truths: NDArray[np.bool_], weights: Floats, metric: str | None
+    scores: Floats,
+    truths: NDArray[np.bool_],
+    weights: Floats,
+    sizes: list[float],
+    metric: str | None,
 ) -> LabelSetCalibration:
-    """``scores`` and ``truths`` are by row and label, of rows that the model had not learned."""
-    cells, labels = _sample(scores, truths, weights / weights[weights > 0].mean()), scores.shape[1]
+    """``scores`` and ``truths`` are by row and label, of rows that the model had not learned.
+
+    ``sizes`` has the weight of each label's training rows.
+    """
+    logs = np.log(at_least_the_rarest(sizes if any(sizes) else np.ones(len(sizes))))
+    cells, labels = (
+        _sample(scores, truths, weights / weights[weights > 0].mean(), logs - logs.mean()),
+        scores.shape[1],
+    )
     shared, own = _PRIOR_MEAN, np.zeros((labels, 2))
     for _ in range(30):
         shared_step, own_step = _newton_step(cells, shared, own)
@@ -100,13 +119,15 @@ def fit(
             break
     shares = sigmoid(_log_odds(cells, shared, own))
     thresholds = _thresholds(cells, shares, labels, metric == "macro_f1")
-    slopes, intercepts = (shared[:2] + own).T
+    slopes, intercepts = _slopes_and_intercepts(cells, shared, own)
     return LabelSetCalibration(
-        np.maximum(slopes, 0.01), intercepts.copy(), thresholds, float(shared[2])
+        np.maximum(slopes, 0.01), intercepts.copy(), thresholds, float(shared[4])
     )
 
 
-def _sample(scores: Floats, truths: NDArray[np.bool_], weights: Floats) -> _Cells:
+def _sample(
+    scores: Floats, truths: NDArray[np.bool_], weights: Floats, commonness: Floats
+) -> _Cells:
     flat, step = scores.ravel(), scores.size // _LOW_CELLS + 1
     spread = position_keys(0, scores.size // step)
     chosen = np.arange(len(spread)) * step + (spread % np.uint64(step)).astype(np.intp)
@@ -115,14 +136,23 @@ def _sample(scores: Floats, truths: NDArray[np.bool_], weights: Floats) -> _Cell
     rows, labels = np.divmod(places, scores.shape[1])
     inputs = np.array([flat[places], np.ones(len(places)), scores.max(axis=1)[rows]])
     return _Cells(
-        labels, inputs, truths.ravel()[places], weights[rows] * np.where(is_high[places], 1, step)
+        labels,
+        commonness,
+        inputs,
+        truths.ravel()[places],
+        weights[rows] * np.where(is_high[places], 1, step),
     )
 
 
+def _slopes_and_intercepts(cells: _Cells, shared: Floats, own: Floats) -> Floats:
+    both: Floats = (shared[:2] + np.outer(cells.commonness, shared[2:4]) + own).T
+    return both
+
+
 def _log_odds(cells: _Cells, shared: Floats, own: Floats) -> Floats:
-    slopes, intercepts = (shared[:2] + own).T
+    slopes, intercepts = _slopes_and_intercepts(cells, shared, own)
     scores, _, best = cells.inputs
-    log_odds: Floats = slopes[cells.labels] * scores + intercepts[cells.labels] + shared[2] * best
+    log_odds: Floats = slopes[cells.labels] * scores + intercepts[cells.labels] + shared[4] * best
     return log_odds
 
 
@@ -139,6 +169,11 @@ def _newton_step(cells: _Cells, shared: Floats, own: Floats) -> tuple[Floats, Fl
     hessians = np.empty((len(own), 3, 3))
     for i, j in zip(*np.triu_indices(3), strict=True):
         hessians[:, i, j] = hessians[:, j, i] = by_label(curved[i] * inputs[j])
+    # Within one label, two of the five shared numbers act as multiples of the other two.
+    places, factors = [0, 1, 0, 1, 2], np.ones((len(own), 5))
+    factors[:, 2:4] = cells.commonness[:, None]
+    gradients = gradients[:, places] * factors
+    hessians = hessians[:, places][:, :, places] * factors[:, :, None] * factors[:, None, :]
     coupling, inverses = hessians[:, :2], np.linalg.inv(hessians[:, :2, :2] + np.diag(_RIDGE))
     pulls = np.einsum("lab,lb->la", inverses, gradients[:, :2] - _RIDGE * own)
     links = inverses @ coupling
@@ -163,11 +198,11 @@ def _thresholds(cells: _Cells, shares: Floats, labels: int, by_label: bool) -> F
         right = np.bincount(cells.labels, true_weights * is_given, labels)
         both = true + np.bincount(cells.labels, cells.weights * is_given, labels)
         # Few rows show little, so they start from an F1 of 1, which gives the plain threshold.
-        f1 = np.full(labels, (2 * right.sum() + _PSEUDO_ROWS) / (both.sum() + _PSEUDO_ROWS))
+        f1 = np.full(labels, (2 * right.sum() + _PSEUDO_TRUE) / (both.sum() + _PSEUDO_TRUE))
         if by_label:
             typical = (np.sum(2 * right / np.maximum(both, 1e-9)) + f1[0]) / (
                 np.count_nonzero(both) + 1
             )
-            f1 = 2 * (right + _PSEUDO_ROWS * typical) / (both + 2 * _PSEUDO_ROWS)
-        thresholds = f1 / 2
+            f1 = 2 * (right + _PSEUDO_TRUE * typical / 2) / (both + 2 * _PSEUDO_TRUE)
+        thresholds = f1 * _HALF
     return thresholds

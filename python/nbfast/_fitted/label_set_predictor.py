@@ -28,7 +28,8 @@ class LabelSetPredictor(Predictor):
     def __init__(self, model: Model, live: LiveOptions, form: str) -> None:
         check_no_priors(live)
         super().__init__(model, live)
-        assert isinstance(calibration := model.adjustments.calibration, LabelSetCalibration)
+        calibration = model.adjustments.calibration
+        assert isinstance(calibration, LabelSetCalibration)
         self._calibration, self._form, self.decide_one = calibration, form, None
         with np.errstate(divide="ignore"):
             self._least_log_odds = np.log(calibration.thresholds) - np.log1p(
@@ -44,9 +45,10 @@ class LabelSetPredictor(Predictor):
 
     def scores(self, X: object, output: Output) -> Floats:
         """Here "joint" gives the log-odds."""
-        log_odds = np.concatenate([*self._log_odds(X), np.zeros((0, len(self.labels)))])
+        log_odds: Floats = np.concatenate([*self._log_odds(X), np.zeros((0, len(self.labels)))])
         if output == "log_probability":
-            return -np.logaddexp(0, -log_odds)
+            logs: Floats = -np.logaddexp(0, -log_odds)
+            return logs
         return sigmoid(log_odds) if output == "probability" else log_odds
 
     def _given(self, log_odds: Floats) -> LabelSets:
@@ -114,8 +116,8 @@ class LabelSetPredictor(Predictor):
     def _labelled(
         self, X: Any, y: Any, sample_weight: Any
     ) -> Iterator[tuple[list[Label], Floats, Any, Floats, Any]]:
-        """For each batch: the model's classes and then any other labels; and by row, the raw scores,
-        whether it has each label, its weight, and whether the model knows anything of it.
+        """For each batch: the model's classes and then any other labels; and by row, the raw
+        scores, whether it has each label, its weight, and whether the model knows anything of it.
         """
         form, y = form_of(y)
         if form is None:
@@ -191,7 +193,9 @@ def calibrated(
 ) -> Adjustments:
     """The model's adjustments, fitted to ``rows``, which are the arguments of `report_on`."""
     _, scores, truths, weights, _ = rows
-    calibration = label_set_calibration.fit(scores, truths[:, : scores.shape[1]], weights, metric)
+    calibration = label_set_calibration.fit(
+        scores, truths[:, : scores.shape[1]], weights, model.class_sizes(), metric
+    )
     trial = model.copy()
     trial.adjustments = Adjustments(calibration)
     report = LabelSetPredictor(trial, live, "lists").report_on(*rows)

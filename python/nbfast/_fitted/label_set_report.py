@@ -99,7 +99,9 @@ def report_on(
         counts.update(
             {(label, role): as_count(n) for label, n in zip(labels, sums, strict=False) if n}
         )
-    unknown = {label: n for label in labels[size:] if (n := counts[label, "true"])}
+    unknown: dict[Label, float] = {
+        label: n for label in labels[size:] if (n := counts[label, "true"])
+    }
     is_right = (given == known).all(axis=1) & ~truths[:, size:].any(axis=1)
     pairs = Counter[Any](
         {(True, x): as_count(float(weights[is_right == x].sum())) for x in (True, False)}

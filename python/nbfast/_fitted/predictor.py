@@ -119,7 +119,7 @@ class Predictor:
         return Explanation(self.labels[first], self.labels[second], baseline, parts)
 
     def _contributions(self, batch: Any, first: int, second: int | None) -> list[tuple[str, float]]:
-        """What each feature adds to one class's score, over any other's. The weightiest come first."""
+        """What each feature adds to one class's score, over any other's, the weightiest first."""
         sums: defaultdict[str, float] = defaultdict(float)
         by_term = self._scorer.contributions(batch, (first, second))
         for name, found in zip(self._namers, by_term, strict=True):

@@ -38,12 +38,13 @@ def classify(
     wanted = _wanted(probabilities, predictor.classes)
     found = predictor.classify(predictor.schema.open(X), count, wanted)
     has_lists = isinstance(predictor, LabelSetPredictor)
+    predictions: Any = (
+        (found.predictions, None) if has_lists else (found.predictions.astype(np.intp), -1)
+    )
     is_covered = (found.coverages > 0) & (found.coverages >= least_coverage)
     is_sure = is_covered & (found.confidences >= least_confidence)
     columns: dict[str, NDArray[Any]] = {
-        "prediction": np.where(is_sure, found.predictions, None)
-        if has_lists
-        else np.where(is_sure, found.predictions.astype(np.intp), -1),
+        "prediction": np.where(is_sure, *predictions),
         "confidence": found.confidences,
         "coverage": found.coverages,
     }

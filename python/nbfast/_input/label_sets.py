@@ -2,7 +2,7 @@
 
 import sys
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +47,10 @@ def form_of(y: Any) -> tuple[str | None, Any]:
     """One of `FORMS`, or None for one label to a row; and ``y``, none of which has been used up."""
     if hasattr(y, "tocsr"):
         return "csr_array" if type(y).__name__.endswith("array") else "csr_matrix", y
-    if isinstance(y, (np.ndarray, *frame_types("DataFrame"))) and y.shape[1:] not in ((), (1,)):
+    if isinstance(y, (np.ndarray, *frame_types("DataFrame"))) and cast(Any, y).shape[1:] not in (
+        (),
+        (1,),
+    ):
         return "dense", y
     if is_arrow(y) and not hasattr(y, "iloc"):
         kind = str(getattr(y, "type", None) or getattr(y, "dtype", "")).lower()

@@ -106,7 +106,7 @@ def check_name(name: Any) -> Name:
 
 
 def is_table(X: Any) -> tuple[bool, Any]:
-    """Whether ``X`` is a table rather than one column; and ``X``, none of which has been used up."""
+    """Whether ``X`` is a table rather than one column; and ``X``, with none of it used up."""
     if isinstance(X, (Mapping, *frame_types("DataFrame"))):
         return True, X
     if isinstance(X, np.ndarray):

@@ -13,7 +13,7 @@ from nbfast._checks import require
 from nbfast._fitted.sample import position_keys
 from nbfast._input.tables import Name
 from nbfast._linear.names import Named, Names, name_reader
-from nbfast._linear.sparse import Ids, Singles, Sparse
+from nbfast._linear.sparse import Ids, Singles, Sparse, one_feature_each
 from nbfast._terms.features import feature_name
 from nbfast._terms.numeric import range_names
 from nbfast._terms.term import Floats
@@ -31,7 +31,7 @@ _GRIDS = {3: 1.0, 9: 0.6, 33: 0.4}
 #: The value of the feature that is the bin alone, and of that of a category or a missing cell.
 _BIN_VALUE, _CATEGORY_VALUE = 0.3, 0.8
 #: In a pair, a column has no more levels than these.
-_NUMBER_LEVELS, _CATEGORY_LEVELS = 6, 12
+_NUMBER_LEVELS, _CATEGORY_LEVELS = 8, 12
 
 
 class Bins(NamedTuple):
@@ -200,9 +200,3 @@ def encode_categories(corpus: "Corpus") -> EncodedCells:
     )
     levels = np.r_[0, 0, 1 + np.minimum(ranks, _CATEGORY_LEVELS - 1)].astype(np.uint32)
     return EncodedCells(features, ids, one_feature_each(features.id_limit, _CATEGORY_VALUE), levels)
-
-
-def one_feature_each(id_limit: int, value: float) -> Sparse:
-    """The expansion in which each id but the unknown stands for itself."""
-    ids = np.arange(id_limit)[:, None]
-    return Sparse.of_dense(ids, value * (ids > 0))

@@ -35,7 +35,7 @@ class Examples(NamedTuple):
     form: str | None
     truths: LabelSets
     weights: Floats
-    #: By row: a hash of its words, which is 0 if it has none.
+    #: By row: a hash of its words but not its punctuation, which is 0 if it has none.
     fingerprints: NDArray[np.uint64]
 
 
@@ -72,7 +72,7 @@ class _Cells:
 
 
 def read(schema: Schema, parts: Parts, n_jobs: int | None, show: Callable[[str], None]) -> Examples:
-    """``schema`` is that of a table whose columns are not known yet. The rows may prove to be texts."""
+    """``schema`` is that of a table whose columns are not known yet. ``X`` may prove to be texts."""
     cells, classes, form, seen = None, Classes(), None, 0
     # Some labels, and sets of rows whose classes index those.
     labelled: list[tuple[list[Label], LabelSets]] = []

@@ -87,18 +87,27 @@ class LinearModel(Model):
         sizes: list[float] = self._sizes.tolist()
         return sizes
 
-    def _scorer(self, *calibration: Any) -> "Scorer":
-        # The engine's terms leave their means out, so that a cell's part says how it differs.
-        bias = np.sum([self._bias, *(term.mean for term in self.terms)], axis=0, dtype=np.float64)
-        return _backend.engine.Scorer(self._frozen, bias, *calibration)
+    def _bias_with_means(self) -> Floats:
+        """The engine's terms leave their means out, so that a cell's part says how it differs."""
+        return sum(
+            (term.mean.astype(np.float64) for term in self.terms), self._bias.astype(np.float64)
+        )
 
     def scorer(self, live: LiveOptions) -> "Scorer":
         if isinstance(found := self.adjustments.calibration, Calibration):
-            return self._scorer(*found.for_engine(self.classes, self.class_sizes(), live))
-        return self.raw_scorer(live)
+            return _backend.engine.Scorer(
+                self._frozen,
+                self._bias_with_means(),
+                *found.for_engine(self.classes, self.class_sizes(), live),
+            )
+        # Only one class has rows, or there are several labels to a row.
+        is_empty = (self._sizes == 0) & (not self.label_form)
+        return _backend.engine.Scorer(
+            self._frozen, np.where(is_empty, -np.inf, self._bias_with_means()), None, None
+        )
 
     def raw_scorer(self, live: LiveOptions) -> "Scorer":
-        return self._scorer(None, None)
+        return _backend.engine.Scorer(self._frozen, self._bias_with_means(), None, None)
 
     def _columns(self) -> list[Any]:
         """The name of each term's column. A pair has those of both."""

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nbfast._linear.cells import EncodedCells, Pair, one_feature_each
-from nbfast._linear.sparse import Ids
+from nbfast._linear.cells import EncodedCells, Pair
+from nbfast._linear.sparse import Ids, one_feature_each
 from nbfast._terms.term import Floats
 
 #: The most columns whose pairs are tried, the most classes that judge them, and the most pairs.

@@ -31,6 +31,8 @@ class Recipe(NamedTuple):
     last_step: float
     #: More held-out rows than this hardly improve the choice or the calibration.
     enough_rows: int
+    #: One that the user gave. It takes the scaling of the candidates that are nearest to it.
+    C: float | None = None
 
 
 class Task(NamedTuple):
@@ -40,7 +42,7 @@ class Task(NamedTuple):
     class_count: int
     #: Whether each row has just one class, so that the best score is to win.
     is_exclusive: bool
-    #: Their mean is 1, but for those of zero.
+    #: Their median is 1, but for those of zero.
     weights: Floats
     folds: Folds
 
@@ -69,6 +71,9 @@ class Solver:
         candidates = recipe.candidates if class_count <= lanes else recipe.candidates[:1]
         wanted = -(-recipe.enough_rows * FOLDS // len(task.folds.rows))
         fold_count = max(1, min(FOLDS, wanted, lanes // (len(candidates) * class_count)))
+        if recipe.C:  # only now, so that the C that was chosen gives the same model again
+            known, scalings = np.transpose(sorted(recipe.candidates))
+            candidates = [Candidate(recipe.C, float(np.interp(recipe.C, known, scalings)))]
         self._folds = task.folds.sample(fold_count, task.class_count)
         random, rows = np.random.RandomState(0), np.flatnonzero(task.weights).astype(np.uint32)
         self._problem = Problem(

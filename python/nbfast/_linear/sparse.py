@@ -70,6 +70,12 @@ class Sparse(NamedTuple):
         return cls(counts.astype(np.uint32), columns.astype(np.uint32), values)
 
 
+def one_feature_each(id_limit: int, value: float) -> Sparse:
+    """The expansion in which each id but the unknown stands for itself."""
+    ids = np.arange(id_limit)[:, None]
+    return Sparse.of_dense(ids, value * (ids > 0))
+
+
 def bits(values: Singles) -> Ids:
     """A file holds only unsigned integers."""
     return values.view(np.uint32)

@@ -10,7 +10,7 @@ from nbfast._checks import require
 from nbfast._input.tables import Name
 from nbfast._linear.names import Named, name_reader
 from nbfast._linear.options import LinearOptions
-from nbfast._linear.sparse import Singles, Sparse, bits, singles
+from nbfast._linear.sparse import Singles, Sparse, bits, one_feature_each, singles
 from nbfast._terms.term import Floats
 
 if TYPE_CHECKING:
@@ -80,7 +80,9 @@ class TextFeatures(NamedTuple):
         unfinished = prefixes
         for _ in range(longest - 2):
             unfinished = prefixes[unfinished[unfinished >= first] - first]
-        require((unfinished < first).all(), "a phrase is too long")
+        require(
+            (unfinished < first).all() and (longest > 1 or not len(lasts)), "a phrase is too long"
+        )
         lengths = singles(arrays, "lengths", first + len(lasts) + len(subwords[0]) + 2)
         require(((lengths == 0) | (lengths > 1e-20)).all(), "a feature's length is wrong")
         phrases = prefixes.astype(np.uint32), lasts.astype(np.uint32)
@@ -107,7 +109,7 @@ def encode(
     words, subwords = int(sizes.sum()), options.subwords
     if subwords is None:
         is_short = words < _SHORT_TEXT * np.count_nonzero(sizes) and words < _LARGE_CORPUS
-        subwords = bool(is_short or words < _SMALL_CORPUS)
+        subwords = bool(is_short or words < _SMALL_CORPUS) and not options.text.max_features
 
     def attempt(min_frequency: int) -> Any:
         ngram_range = options.text.ngram_range
@@ -116,7 +118,11 @@ def encode(
     frequencies, features, expansion, rows, known = attempt(
         1 if words < _FEW_WORDS * class_count else 2
     )
+    expansion = expansion and Sparse(*expansion)
     if (most := options.text.max_features) and most < len(frequencies) - 1:
-        too_rare = int(np.sort(frequencies)[-most - 1])
-        _, features, expansion, rows, known = attempt(too_rare + 1)
-    return EncodedTexts(TextFeatures(*features), expansion and Sparse(*expansion), rows, known)
+        frequencies, features, expansion, rows, known = attempt(int(np.sort(frequencies)[-most]))
+        # Of the features that tie for the last places, the later ones stand for nothing.
+        is_kept = np.argsort(np.argsort(-frequencies.astype(np.int64), kind="stable")) < most
+        expansion = Sparse(*expansion) if expansion else one_feature_each(len(is_kept), 1)
+        expansion = expansion._replace(values=expansion.values * is_kept[expansion.columns])
+    return EncodedTexts(TextFeatures(*features), expansion, rows, known)

@@ -10,7 +10,7 @@ from nbfast._fitted.model import Adjustments
 from nbfast._fitted.options import LiveOptions
 from nbfast._linear import examples as reading
 from nbfast._linear.cells import EncodedCells
-from nbfast._linear.design import Encoded, encode
+from nbfast._linear.design import Encoded, TextColumn, encode
 from nbfast._linear.folds import FOLDS, Folds, split
 from nbfast._linear.model import LearnedTerm, LinearModel
 from nbfast._linear.options import MAX_C, MIN_C, LinearOptions
@@ -24,9 +24,7 @@ from nbfast._values.problem import Candidate
 #: Chosen on the training rows of fifteen corpora. More passes gained under 0.1 points of accuracy.
 _FOR_TEXT = Recipe([Candidate(0.8, 0.85), Candidate(0.3, 0.7), Candidate(2.0, 0.95)], 3, 0.5, 5000)
 #: A table has few features for its rows, so their weights must come to rest.
-_FOR_CELLS = Recipe(
-    [Candidate(1.0, 0), Candidate(0.25, 0), Candidate(4.0, 0), Candidate(16.0, 0)], 3, 0.0, 20_000
-)
+_FOR_CELLS = Recipe([Candidate(C, 0.6) for C in (1.0, 0.06, 0.25, 4.0)], 4, 0.0, 20_000)
 #: A table gets more passes while it has fewer visits than the first of these, but no more than the
 #: second; and fewer passes past the third.
 _FEW_VISITS, _MOST_PASSES, _MANY_VISITS = 30_000, 30, 1_000_000
@@ -46,16 +44,12 @@ def train(
     for label, option in live.labels().items():
         classes.place(label, option)
 
-    unit = weights[weights > 0].mean()
+    unit = float(np.median(weights[weights > 0]))
     task = Task(truths, len(classes), not examples.form, weights / unit, split(examples))
     encoded = encode(examples, live.n_jobs)
     encoded = encoded._replace(terms=[*encoded.terms, *_pairs(encoded, task, live.n_jobs, show)])
     recipe = _FOR_TEXT if encoded.texts else _for_cells(encoded.rows)
-    if options.C is not None:
-        C = min(max(options.C * unit, MIN_C), MAX_C)
-        recipe = recipe._replace(
-            candidates=list(dict.fromkeys(x._replace(C=C) for x in recipe.candidates))
-        )
+    recipe = recipe._replace(C=options.C and min(max(options.C * unit, MIN_C), MAX_C))
     found, bias, learned = Solver(
         encoded.design(live.n_jobs), task, recipe, live.n_jobs, show
     ).learn()
@@ -81,7 +75,7 @@ def _for_cells(rows: int) -> Recipe:
 def _pairs(
     encoded: Encoded, task: Task, n_jobs: int | None, show: Callable[[str], None]
 ) -> list[EncodedCells]:
-    """Those that would help a model of the numbers and categories alone, on a sample of the rows."""
+    """Those that help a model of the numbers and categories alone, on a sample of the rows."""
     if len(columns := encoded.cells()) < 2:
         return []
     rows = task.folds.rows[:_PAIR_ROWS]
@@ -110,7 +104,7 @@ def _pairs(
 
 def _terms(encoded: Encoded, learned: Sparse, task: Task) -> list[LearnedTerm]:
     text: Any = encoded.texts and encoded.texts.features
-    features = [text if isinstance(term, int) else term.features for term in encoded.terms]
+    features = [text if isinstance(term, TextColumn) else term.features for term in encoded.terms]
     by_term, terms = learned.split([each.id_limit for each in features]), []
     for term, each, weights in zip(encoded.terms, features, by_term, strict=True):
         mean = np.zeros(task.class_count)

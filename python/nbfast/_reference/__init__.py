@@ -3,6 +3,7 @@
 It has the interface of ``_native.pyi``, and is written to be read rather than to be fast.
 """
 
+from nbfast._reference.coded import bin_ids
 from nbfast._reference.counts import RunningCounts, count_texts
 from nbfast._reference.delimited import parse_delimited
 from nbfast._reference.dictionary import Dictionary, encode_corpus

@@ -33,11 +33,11 @@ class Dictionary:
 
     def __init__(self, words: Names, phrases: tuple[Ids, Ids], subwords: Names, longest: int):
         self._parts, self._longest = (words, phrases, subwords), longest
-        by_id: list[Phrase] = [(None,), *((word,) for word in _unpacked(words))]
+        by_id: list[Phrase] = [(None,), *((word,) for word in unpacked(words))]
         for prefix, last in zip(*(ids.tolist() for ids in phrases), strict=True):
             by_id.append(by_id[prefix] + by_id[last])
         self._ids = {phrase: id for id, phrase in reversed(list(enumerate(by_id)))}
-        self._subword_ids = {part: id for id, part in enumerate(_unpacked(subwords), len(by_id))}
+        self._subword_ids = {part: id for id, part in enumerate(unpacked(subwords), len(by_id))}
 
     def parts(self) -> tuple[Names, tuple[Ids, Ids], Names]:
         return self._parts
@@ -90,7 +90,7 @@ def encode_corpus(
     ids = {each: id for id, each in enumerate([(None,), *phrases])}
     prefixes = np.array([ids[each[:-1]] for each in phrases[len(words) :]], np.uint32)
     lasts = np.array([ids[each[-1:]] for each in phrases[len(words) :]], np.uint32)
-    dictionary = Dictionary(_packed(words), (prefixes, lasts), _packed(kept_subwords), most)
+    dictionary = Dictionary(packed(words), (prefixes, lasts), packed(kept_subwords), most)
 
     frequencies = np.array([0, *map(in_texts.get, phrases), *map(in_words.get, kept_subwords)])
     # Unknown features have the IDF of one that is in a single text.
@@ -116,8 +116,8 @@ def _fold_subwords(dictionary: Dictionary, words: list[str], lengths: Any) -> Sp
     """Adds its subwords to the length of each word, and returns what each id stands for."""
     rows: list[Any] = [([], [])]
     for id, word in enumerate(words, 1):
-        ids = [id, *filter(None, dictionary.subword_ids(word))]
-        values = lengths[ids]
+        counts = Counter([id, *filter(None, dictionary.subword_ids(word))])
+        values = lengths[ids := list(counts)] * (1 + np.log(list(counts.values())))
         lengths[id] = np.linalg.norm(values)
         rows.append((ids, values / (lengths[id] or 1)))
     return as_sparse(rows + [([id], [1]) for id in range(len(rows), len(lengths))])
@@ -146,12 +146,12 @@ def _commonest(frequencies: Mapping[Any, int], least: int) -> list[Any]:
     return [each for each, frequency in Counter(frequencies).most_common() if frequency >= least]
 
 
-def _packed(names: Iterable[str]) -> Names:
+def packed(names: Iterable[str]) -> Names:
     encoded = list(map(encode, names))
     return np.array(list(map(len, encoded)), np.uint32), np.frombuffer(b"".join(encoded), np.uint8)
 
 
-def _unpacked(names: Names) -> list[str]:
+def unpacked(names: Names) -> list[str]:
     ends, data = [0, *names[0].cumsum().tolist()], names[1].tobytes()
     found = [data[start:end].decode(errors="surrogatepass") for start, end in pairwise(ends)]
     if len(set(found)) < len(found):

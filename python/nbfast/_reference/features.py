@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbfast._reference import text
+from nbfast._reference.dictionary import Names, packed
 from nbfast._reference.input import Cells, category
 from nbfast._values.normalize import encode
 from nbfast._values.text_options import AnalyzerOptions
@@ -17,6 +18,11 @@ from nbfast._values.text_options import AnalyzerOptions
 class Corpus(list[list[str]]):
     def lengths(self) -> NDArray[np.uint64]:
         return np.array(list(map(len, self)), np.uint64)
+
+    def categories(self) -> tuple[Names, NDArray[np.uint32]]:
+        ids: dict[str, int] = {}
+        rows = [ids.setdefault(row[0], len(ids) + 1) if row else 0 for row in self]
+        return packed(ids), np.array(rows, np.uint32)
 
     def take_over(self, other: "Corpus") -> None:
         self.extend(other)

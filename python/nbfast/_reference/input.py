@@ -44,6 +44,9 @@ class Cells(_Column):
             cell = convert(value, row)
             self.append(None if isinstance(cell, float) and not math.isfinite(cell) else cell)
 
+    def numbers(self) -> NDArray[np.float64]:
+        return np.array([math.nan if isinstance(x, str | bytes | None) else float(x) for x in self])
+
     def find(self, text: bool) -> int | None:
         cells = ((row, cell) for row, cell in enumerate(self) if cell is not None)
         return next((row for row, cell in cells if isinstance(cell, str | bytes) == text), None)

@@ -4,13 +4,15 @@ import math
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from math import fsum, log
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbfast._reference.dictionary import Dictionary
+from nbfast._reference import coded
+from nbfast._reference.dictionary import Dictionary, Names, unpacked
 from nbfast._reference.features import Analyzer
 from nbfast._reference.input import Documents, category
 from nbfast._reference.linear import Singles, Sparse, as_rows
@@ -30,8 +32,45 @@ class Scored(NamedTuple):
 
 
 class FrozenTerm:
-    def __init__(self, score: Callable[[Any], Scored]) -> None:
+    def __init__(
+        self, score: Callable[[Any], Scored], id_of: Any = None, reads: Any = None
+    ) -> None:
         self.score = score
+        #: For a term that gives each cell an id, even a missing one: what gives that.
+        self.id_of = id_of
+        #: For a pair: the places of its terms. It scores the ids that those give.
+        self.reads = reads
+
+    @staticmethod
+    def _coded(of_value: Callable[[Any], int], weights: Sparse, mean: Singles) -> "FrozenTerm":
+        id_of, weights_of = coded.coder(of_value, weights), coded.centered(weights, mean)
+
+        def score(cell: Any) -> Scored:
+            id, name = id_of(cell), "" if cell is None else category(cell)
+            return Scored(
+                [0.0] * len(mean), [(name, weights_of(id))] if id else [], id >= coded.FIRST
+            )
+
+        return FrozenTerm(score, id_of)
+
+    @staticmethod
+    def binned(edges: Floats, weights: Sparse, mean: Singles) -> "FrozenTerm":
+        return FrozenTerm._coded(partial(coded.bin_id, edges.tolist()), weights, mean)
+
+    @staticmethod
+    def categorical(categories: Names, weights: Sparse, mean: Singles) -> "FrozenTerm":
+        ids = {name: id for id, name in enumerate(unpacked(categories), coded.FIRST)}
+        return FrozenTerm._coded(lambda cell: ids.get(category(cell), coded.UNKNOWN), weights, mean)
+
+    @staticmethod
+    def pair(terms: tuple[int, int], parts: Any, weights: Sparse, mean: Singles) -> "FrozenTerm":
+        weights_of = coded.centered(weights, mean)
+
+        def score(ids: tuple[int, int]) -> Scored:
+            id = parts[0][ids[0]] + parts[1][ids[1]] if all(ids) else coded.UNKNOWN
+            return Scored([0.0] * len(mean), [("", weights_of(id))] if id else [], 0, known=0)
+
+        return FrozenTerm(score, reads=terms)
 
     @staticmethod
     def of_features(weights: Any, analyzer: Analyzer | None) -> "FrozenTerm":
@@ -126,8 +165,12 @@ class Scorer:
         return map(self._row, *([batch] if isinstance(batch, Documents) else batch))
 
     def _row(self, *cells: Any) -> _Row:
-        pairs = zip(self._terms, cells, strict=True)
-        terms = [None if cell is None else term.score(cell) for term, cell in pairs]
+        pairs = self._terms[len(cells) :]
+        ids = ([self._terms[at].id_of(cells[at]) for at in pair.reads] for pair in pairs)
+        terms = [
+            term.score(cell) if cell is not None or term.id_of else None
+            for term, cell in zip(self._terms, [*cells, *ids], strict=True)
+        ]
         parts = [weights for term in terms if term for _, weights in term.parts]
         by_class = zip(self._bias, *(term.constant for term in terms if term), *parts, strict=True)
         coverage = sum(term.coverage for term in terms if term) / len(cells)
@@ -180,10 +223,15 @@ class Scorer:
 
         return tuple(map(np.array, zip(*map(fields, self._rows(batch)), strict=True)))
 
-    def contributions(self, batch: Any, classes: tuple[int, int]) -> list[list[tuple[str, float]]]:
+    def contributions(
+        self, batch: Any, classes: tuple[int, int | None]
+    ) -> list[list[tuple[str, float]]]:
         (first, second), row = classes, next(self._rows(batch))
         return [
-            [(name, (w[first] - w[second]) * row.inverse_temperature) for name, w in term.parts]
+            [
+                (name, (w[first] - (0 if second is None else w[second])) * row.inverse_temperature)
+                for name, w in term.parts
+            ]
             if term
             else []
             for term in row.terms

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use super::dictionary::{Dictionary, Gathered, SUBWORDS};
 use super::phrases::{part_of, phrase_key};
 use super::sparse::{Item, SparseRows};
-use super::{Corpus, Lengths, SparseVector, VectorBuffers, idf};
+use super::{Corpus, Lengths, SparseVector, VectorBuffers, idf, term_frequency};
 use crate::runtime::Threads;
 use crate::text::Document;
 use crate::vocabulary::{MAX_FEATURES, Members, UNKNOWN, Vocabulary};
@@ -37,6 +37,7 @@ pub struct DictionaryOptions {
 /// length² = idf(word)² + λ Σ idf(subword)²
 /// ```
 ///
+/// A subword that comes `n` times in the word has `(1 + ln n) × idf` there.
 /// `λ` gives the subwords half of the squared length of all documents.
 pub struct Encoding {
     /// The ids of the features.
@@ -260,11 +261,16 @@ fn fold_subwords(
         .chain([unknown_length])
         .for_each(|length| *length *= lambda.sqrt() as f32);
 
-    let (mut counts, mut items) = (vec![0], Vec::new());
+    let (mut counts, mut items, mut ids) = (vec![0], Vec::new(), Vec::new());
     for (id, &word) in (1..).zip(kept_words) {
         let start = items.len();
-        let ids = [id].into_iter().chain(source.subwords_of(word).filter(|&id| id != UNKNOWN));
-        items.extend(ids.map(|id| Item { id, value: lengths[id as usize] }));
+        ids.clear();
+        ids.extend(source.subwords_of(word).filter(|&id| id != UNKNOWN).chain([id]));
+        ids.sort_unstable();
+        items.extend(ids.chunk_by(u32::eq).map(|run| {
+            let frequency = term_frequency(run.len() as u32, true) as f32;
+            Item { id: run[0], value: frequency * lengths[run[0] as usize] }
+        }));
         let length = items[start..].iter().map(|item| item.value * item.value).sum::<f32>().sqrt();
         items[start..].iter_mut().for_each(|item| item.value /= length.max(f32::MIN_POSITIVE));
         lengths[id as usize] = length;

@@ -134,7 +134,9 @@ fn contributions_are_the_log_odds_of_each_known_feature_each_time_it_comes() {
     let terms = vec![text_term(), category_term(2), category_term(2)];
     let text = vec![Value::Text("late parcel refund late".into())];
     let input = Input::Table(&[&text, &vec![1_i64], &vec![7_i64]], 1);
-    let found = Scorer::new(terms, vec![0.0; 2]).contributions(input, [1, 0], threads(1)).unwrap();
+    let found = Scorer::new(terms, vec![0.0; 2])
+        .contributions(input, Contrast(1, Some(0)), threads(1))
+        .unwrap();
     assert_eq!(Vec::from_iter(found.iter().map(Vec::len)), [3, 1, 0]);
     let (features, odds): (Vec<_>, Vec<_>) = found.concat().into_iter().unzip();
     assert_eq!(features, ["late", "refund", "late", "1"].map(str::as_bytes));
