@@ -140,7 +140,7 @@ def test_a_class_of_no_weight_has_no_probability(labels):
 
 
 @both_engines
-@pytest.mark.parametrize("0.weights", [[1e12] * 3, [1e-3] * 3, [1e12, 1, 1], [1, 1e12, 1e-12]])
+@pytest.mark.parametrize("weights", [[1e12] * 3, [1e-3] * 3, [1e12, 1, 1], [1, 1e12, 1e-12]])
 def test_huge_and_tiny_weights_give_a_sound_model(weights):
     model = pickle.loads(pickle.dumps(LinearClassifier().fit(TEXTS, LABELS, weights)))
     assert_close(model.predict_proba(TEXTS).sum(axis=1), 1)

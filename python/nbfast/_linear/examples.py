@@ -72,7 +72,7 @@ class _Cells:
 
 
 def read(schema: Schema, parts: Parts, n_jobs: int | None, show: Callable[[str], None]) -> Examples:
-    """``schema`` is that of a table whose columns are not known yet. ``X`` may prove to be texts."""
+    """``schema`` is for a table whose columns are not known yet. ``X`` may prove to be texts."""
     cells, classes, form, seen = None, Classes(), None, 0
     # Some labels, and sets of rows whose classes index those.
     labelled: list[tuple[list[Label], LabelSets]] = []
