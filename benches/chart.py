@@ -9,7 +9,7 @@ PATH = Path(__file__).parent.parent / "docs" / "speed.png"
 
 def draw(rows):
     """``rows`` has, by classifier: its seconds to fit and to predict, and its accuracy."""
-    figure = Figure((9, 2.5), layout="constrained")
+    figure = Figure((9, 3), layout="constrained")
     panels = figure.subplots(1, 3, sharey=True)
     colours = ["#d9480f" if name.startswith("nbfast") else "#868e96" for name in rows]
     titles = "Seconds to fit", "Seconds to predict", "Mean accuracy, %"

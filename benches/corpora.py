@@ -20,6 +20,17 @@ TEXTS = (
     "fa_sentipers",
     "zh_chnsenticorp_hotel",
 )
+SHORT_TEXTS = ("sst2", "trec50", "instacart_aisles", "pricerunner_products", "lid_word_pairs")
+#: Their rows have lists of labels.
+TAGGED = ("goemotions", "reuters90", "cooking_tags")
+#: Each with its label column.
+TABLES = {
+    "adult": "income",
+    "bank_marketing": "deposit",
+    "credit_default": "default",
+    "online_shoppers": "Revenue",
+    "credit_scoring": "Status",
+}
 
 
 class Corpus:

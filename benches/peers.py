@@ -10,7 +10,8 @@ import lenlp.sparse
 import vowpalwabbit
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.naive_bayes import MultinomialNB
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.svm import LinearSVC
 
 import nbfast
 
@@ -41,6 +42,24 @@ def nbfast_model(corpus, n_jobs=THREADS, **options):
 def sklearn_model(corpus, weighting="count", **options):
     vectorizer = TfidfVectorizer if weighting == "tfidf" else CountVectorizer
     return Estimator(corpus, make_pipeline(vectorizer(**options), MultinomialNB()))
+
+
+def word_vectorizer(name):
+    """TF-IDF of word 1-2-grams. Chinese has no spaces, so there a character stands for a word."""
+    return TfidfVectorizer(
+        analyzer="char" if name.startswith("zh_") else "word", ngram_range=(1, 2)
+    )
+
+
+def word_svm(name):
+    return make_pipeline(word_vectorizer(name), LinearSVC())
+
+
+def subword_svm(name):
+    """The most accurate linear model that scikit-learn offered, and much the slower."""
+    words = word_vectorizer(name).set_params(sublinear_tf=True)
+    subwords = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
+    return make_pipeline(make_union(words, subwords), LinearSVC(C=0.5))
 
 
 class Lenlp(Estimator):

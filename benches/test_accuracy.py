@@ -1,4 +1,4 @@
-"""Accuracy, calibration and time of `tune`, beside the classifiers that users would try instead."""
+"""Accuracy, calibration and time on texts, beside the classifiers that users would try instead."""
 
 from functools import partial
 
@@ -6,9 +6,7 @@ import chart
 import corpora
 import numpy as np
 import peers
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.pipeline import make_pipeline
-from sklearn.svm import LinearSVC
+import pytest
 from support import calibration_error
 
 import nbfast
@@ -18,27 +16,28 @@ def measure(best_time, name, folder):
     """For each classifier: its seconds to fit and to predict, accuracy and calibration error."""
     corpus, jobs = corpora.load(name), peers.THREADS
     train, test = (corpus.train, corpus.train_labels), (corpus.test, corpus.test_labels)
-    svm = make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), LinearSVC())
+    units = {"analyzer": "char", "ngram_range": (2, 2)} if name.startswith("zh_") else {}
     fits = {
+        "nbfast, linear": lambda: nbfast.LinearClassifier(n_jobs=jobs).fit(*train),
         "nbfast.tune": lambda: nbfast.tune(*train, n_jobs=jobs),
-        "nbfast, calibrated": lambda: (
-            nbfast.TextClassifier(n_jobs=jobs).fit(*train).calibrate(*train)
-        ),
-        "nbfast": lambda: nbfast.TextClassifier(n_jobs=jobs).fit(*train),
-        "MultinomialNB": lambda: peers.sklearn_model(corpus).model.fit(*train),
-        "LinearSVC": lambda: svm.fit(*train),
+        "nbfast, Bayes": lambda: nbfast.TextClassifier(n_jobs=jobs).fit(*train),
+        "MultinomialNB": lambda: peers.sklearn_model(corpus, **units).model.fit(*train),
+        "SVM, words": lambda: peers.word_svm(name).fit(*train),
+        "SVM, subwords": lambda: peers.subword_svm(name).fit(*train),
     }
     results = {}
     for title, fit in fits.items():
-        is_slow = title == "LinearSVC"
-        fitting, model = best_time(f"{name} {title} fit", fit, brief=is_slow)
-        predicting, labels = best_time(
-            f"{name} {title}", partial(model.predict, test[0]), brief=True
-        )
-        error = np.nan if is_slow else calibration_error(model, *test)
+        fitting, model = best_time(f"{name} {title} fit", fit, brief="nbfast" not in title)
+        predict = partial(model.predict, test[0])
+        predicting, labels = best_time(f"{name} {title}", predict, brief=True)
+        error = calibration_error(model, *test) if getattr(model, "calibrated_", False) else np.nan
         results[title] = fitting, predicting, 100 * corpus.accuracy(labels), error
     options = {"wordNgrams": 2, "epoch": 25, "lr": 0.5, "bucket": 2**20}
-    peer = peers.FastText(corpus, folder, nbfast.TextClassifier().tokenize, **options)
+    if name in corpora.SHORT_TEXTS:
+        options |= {"minn": 2, "maxn": 5, "lr": 1.0}
+    peer = peers.FastText(
+        corpus, folder, nbfast.TextClassifier(min_token_length=1).tokenize, **options
+    )
     fitting, _ = best_time(f"{name} fastText fit", peer.fit, brief=True)
     predicting, found = best_time(f"{name} fastText", peer.predict, brief=True)
     results["fastText"] = fitting, predicting, 100 * corpus.accuracy(peer.labels(found)), np.nan
@@ -49,14 +48,17 @@ def cell(seconds, _, accuracy, error):
     return f"{accuracy:.1f}, {seconds:.2f} s" + ("" if np.isnan(error) else f", {error:.3f}")
 
 
-def test_tune(best_time, report, tmp_path):
-    rows = {name: measure(best_time, name, tmp_path) for name in corpora.available(*corpora.TEXTS)}
+@pytest.mark.parametrize("names", [corpora.TEXTS, corpora.SHORT_TEXTS], ids=["eight", "short"])
+def test_texts(best_time, report, tmp_path, names):
+    rows = {name: measure(best_time, name, tmp_path) for name in corpora.available(*names)}
     by_title = {t: np.array([row[t] for row in rows.values()]) for t in next(iter(rows.values()))}
     overall = {
         t: (*figures[:, :2].sum(0), *figures[:, 2:].mean(0)) for t, figures in by_title.items()
     }
+    table = f"Accuracy, seconds to fit and calibration error on {len(rows)} corpora"
     for name, row in (rows | {"Mean; total time": overall}).items():
-        cells = {title: cell(*figures) for title, figures in row.items() if title != "nbfast"}
-        report("Accuracy, seconds to fit and calibration error", {"Corpus": name, **cells})
-    if len(rows) == len(corpora.TEXTS):
-        chart.draw({t: figures[:3] for t, figures in overall.items() if "calibrated" not in t})
+        report(table, {"Corpus": name} | {title: cell(*figures) for title, figures in row.items()})
+    predicting = {title: f"{figures[1]:.3f} s" for title, figures in overall.items()}
+    report(table, {"Corpus": "Total time to predict"} | predicting)
+    if tuple(rows) == corpora.TEXTS:
+        chart.draw({title: figures[:3] for title, figures in overall.items()})

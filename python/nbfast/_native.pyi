@@ -241,6 +241,7 @@ class Design:
     """Training rows as vectors of ``width`` features: the sum over terms of ``vector @ expansion``.
 
     A term's vectors are the rows of a matrix from some row on, or else one id for each row.
+    A term of ids shares no feature with another.
     """
 
     def __new__(

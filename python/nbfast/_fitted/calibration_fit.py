@@ -12,7 +12,7 @@ With few rows a class, even the surest rows are often wrong, and no temperature 
 ``noise`` of the probability is then spread evenly over all classes.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,13 @@ _MIN_DOUBT = 1e-4
 _MANY_ROWS = 1000
 #: It stops when a step changes ``ln T`` and the shift by less than this, or after this many steps.
 _TOLERANCE, _MAX_STEPS = 0.003, 40
+
+
+def over_rows(values: Floats, weights: Floats) -> Any:
+    """``values @ weights``. That would wake BLAS's threads, which heed no ``n_jobs``, round
+    differently with their number, and on a busy machine take twenty times as long.
+    """
+    return np.einsum("...r,r->...", values, weights)
 
 
 class Fit(NamedTuple):
@@ -129,7 +136,9 @@ class _Problem:
         self._most = MOST * [1, 1, 1, has_noise]
 
     def log_temperatures(self, point: _Point) -> Floats:
-        logs: Floats = point.shared[:3] @ self._inputs + point.own[self._winners]
+        logs: Floats = (
+            np.einsum("i,ir->r", point.shared[:3], self._inputs) + point.own[self._winners]
+        )
         return logs
 
     def _room(self, point: _Point, step: Floats) -> Floats:
@@ -161,8 +170,12 @@ class _Problem:
         is_right = is_top[truths] & (self._classes >= 0)
         targets = np.where(is_right, 1 - doubt - self._caution, doubt)
         likelihoods = (
-            weights @ (targets * np.log(confidences) + (1 - targets) * np.log1p(-confidences)),
-            self._known_weights @ np.log((_MIN_DOUBT + noise) / size + kept * shares[truths]),
+            over_rows(
+                targets * np.log(confidences) + (1 - targets) * np.log1p(-confidences), weights
+            ),
+            over_rows(
+                np.log((_MIN_DOUBT + noise) / size + kept * shares[truths]), self._known_weights
+            ),
         )
         penalty = _PRIOR_PRECISION @ (point.shared - _PRIOR_MEAN) ** 2
         penalty += _SCALE_RIDGE * point.own @ point.own + _SHIFT_RIDGE * point.shifts @ point.shifts
@@ -174,7 +187,7 @@ class _Problem:
         shared, own = self._confidence_step(point, slopes, precisions, targets - confidences)
 
         # Newton's step for each class alone, halved because its rivals move the other way.
-        expected = shares @ self._known_weights
+        expected = over_rows(shares, self._known_weights)
         variances = expected - np.einsum("cr,cr,r->c", shares, shares, self._known_weights)
         pulls = self._is_common * (self._totals - expected - _SHIFT_RIDGE * point.shifts)
         step = _Point(shared, own, pulls / (2 * variances + _SHIFT_RIDGE))
@@ -193,9 +206,11 @@ class _Problem:
         coupling = np.array([np.bincount(self._winners, weighted[0] * s, size) for s in slopes])
         curvatures = np.where(self._is_common, coupling[0] + _SCALE_RIDGE, np.inf)
         matrix = (
-            weighted @ slopes.T - (coupling / curvatures) @ coupling.T + np.diag(_PRIOR_PRECISION)
+            np.einsum("ir,jr->ij", weighted, slopes)
+            - (coupling / curvatures) @ coupling.T
+            + np.diag(_PRIOR_PRECISION)
         )
-        vector = weighted @ residuals - coupling @ (pulls / curvatures)
+        vector = over_rows(weighted, residuals) - coupling @ (pulls / curvatures)
         vector -= _PRIOR_PRECISION * (point.shared - _PRIOR_MEAN)
         # One that is pressed against a limit takes no part, or the others would count on its move.
         step, is_free = np.zeros(len(vector)), self._most > LEAST

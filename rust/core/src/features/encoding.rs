@@ -8,7 +8,7 @@ use super::dictionary::{Dictionary, Gathered, SUBWORDS};
 use super::phrases::{part_of, phrase_key};
 use super::sparse::{Item, SparseRows};
 use super::{Corpus, Lengths, SparseVector, VectorBuffers, idf, term_frequency};
-use crate::runtime::Threads;
+use crate::runtime::{Ragged, Threads};
 use crate::text::Document;
 use crate::vocabulary::{MAX_FEATURES, Members, UNKNOWN, Vocabulary};
 use crate::{Error, Result};
@@ -17,6 +17,8 @@ use crate::{Error, Result};
 const WORD_WORK: usize = 8;
 /// Phrases are counted in parts of about this many, whose tables fit in the cache.
 const PHRASES_PER_PART: usize = 1 << 15;
+/// They are sorted into those parts from about this many words at a time.
+const WORDS_PER_SHARE: usize = 1 << 19;
 
 /// Which features a dictionary is to have.
 #[derive(Clone)]
@@ -193,23 +195,20 @@ fn longer_phrases(
     let (rows, size) = (source.corpus.len(), source.corpus.size() + source.corpus.len());
     let (parts, count) =
         ((size / PHRASES_PER_PART).clamp(1, 1024), threads.for_work(size * WORD_WORK));
-    let step = rows.div_ceil(count).max(1);
+    let step = rows.div_ceil(count.max(size / WORDS_PER_SHARE)).max(1);
     // By share of the rows and by part: each prefix and word, and their row.
     let shares = threads.run(count, (0..rows).step_by(step), |start, cancel| {
-        let mut share: Vec<Vec<[u32; 3]>> =
-            (0..parts).map(|_| Vec::with_capacity(size / count / parts * 9 / 8)).collect();
         let (mut ids, mut gathered) = Default::default();
+        let mut share = Vec::with_capacity(size / rows.div_ceil(step) * 9 / 8);
         for row in start..rows.min(start + step) {
             source.gather(row, &mut ids, &mut gathered);
-            for (prefix, word) in dictionary.longer_phrases(&mut gathered) {
-                if prefix != UNKNOWN && word != UNKNOWN {
-                    share[part_of(phrase_key(prefix, word), parts)]
-                        .push([prefix, word, row as u32]);
-                }
-            }
+            let phrases = dictionary.longer_phrases(&mut gathered);
+            let known = phrases.filter(|&(prefix, word)| (prefix != UNKNOWN) & (word != UNKNOWN));
+            share.extend(known.map(|(prefix, word)| [prefix, word, row as u32]));
             cancel.poll((ids.len() + 1) * WORD_WORK)?;
         }
-        Ok(share)
+        let part = |&[prefix, word, _]: &[u32; 3]| part_of(phrase_key(prefix, word), parts) as u32;
+        Ragged::group(parts, share.iter().map(|phrase| (part(phrase), *phrase)))
     })?;
     let found = threads.map_rows(parts, size * WORD_WORK, |range, cancel| {
         // By key: its frequency, and the last row that had it.
@@ -217,7 +216,7 @@ fn longer_phrases(
         let mut kept = Vec::new();
         for part in range {
             let first = kept.len();
-            for &[prefix, word, row] in shares.iter().flat_map(|share| &share[part]) {
+            for &[prefix, word, row] in shares.iter().flat_map(|share| share.row(part as u32)) {
                 let key = phrase_key(prefix, word);
                 let [frequency, last] = seen.entry(key).or_insert([0, u32::MAX]);
                 let is_new = std::mem::replace(last, row) != row;

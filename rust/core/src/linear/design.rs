@@ -8,12 +8,14 @@ use crate::runtime::{Buffer, Threads};
 
 /// Roughly the nanoseconds that expanding one id takes.
 const ID_WORK: usize = 10;
+/// The first rows of a chunk show how much room all will need, which saves moving them as they grow.
+const ROWS_TO_ESTIMATE: usize = 256;
 
 /// The vector that a term gives each row.
 pub enum Vectors<'a> {
     /// The rows of a matrix, from this one on.
     Rows(Arc<SparseRows>, usize),
-    /// One id each, with the value 1.
+    /// One id each, with the value 1. No other term has its features, so they need no adding up.
     Ids(&'a [u32]),
 }
 
@@ -52,10 +54,17 @@ impl Design {
         let work = terms.iter().map(ids).sum::<usize>() * ID_WORK;
         let (rows, _) = SparseRows::build(rows, work, threads, |range, chunk, cancel| {
             let mut sum = RowSum { values: vec![0.0; width], features: Buffer::default() };
-            for row in range {
+            for row in range.clone() {
+                if row == range.start + ROWS_TO_ESTIMATE {
+                    chunk
+                        .items
+                        .reserve(chunk.items.len() * (range.len() / ROWS_TO_ESTIMATE) * 9 / 8);
+                }
                 for TermRows { vectors, expansion } in &terms {
                     match vectors {
-                        Vectors::Ids(ids) => sum.add(1.0, expansion.row(ids[row] as usize)),
+                        Vectors::Ids(ids) => {
+                            chunk.items.extend_from_slice(expansion.row(ids[row] as usize))
+                        }
                         Vectors::Rows(all, first) => {
                             for item in all.row(first + row) {
                                 sum.add(item.value, expansion.row(item.id as usize));
@@ -63,7 +72,7 @@ impl Design {
                         }
                     }
                 }
-                cancel.poll(sum.features.len() * ID_WORK)?;
+                cancel.poll((terms.len() + sum.features.len()) * ID_WORK)?;
                 sum.drain(&mut chunk.items);
                 chunk.end_row();
             }
