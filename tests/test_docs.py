@@ -80,6 +80,8 @@ def test_the_nightly_update_is_safe_to_rerun():
         nbfast.TextClassifier,
         nbfast.TextClassifier.tokenize,
         nbfast.TableClassifier,
+        nbfast.LinearClassifier,
+        nbfast.LinearClassifier.tokenize,
         nbfast.tune,
         nbfast.evaluate,
     ],
