@@ -89,6 +89,17 @@ def records(rows, classes=3, seed=0):
     return columns, labels
 
 
+def tagged(rows, tags=5, seed=0):
+    """Texts that hint at their tags, and the tags as a matrix. Each is rarer than the last."""
+    rng = np.random.default_rng(seed)
+    matrix = rng.random((rows, tags)) < 0.4 * 0.7 ** np.arange(tags)
+    texts = []
+    for hints in rng.random((rows, 3, tags)) < np.where(matrix, 0.5, 0.04)[:, None]:
+        words = [f"t{tag}h{hint}" for hint, tag in np.argwhere(hints)]
+        texts.append(" ".join(rng.permutation(words + [f"w{n}" for n in rng.integers(60, size=4)])))
+    return texts, matrix.astype(int)
+
+
 def take(columns, rows):
     return {name: [values[row] for row in rows] for name, values in columns.items()}
 

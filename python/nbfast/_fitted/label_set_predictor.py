@@ -119,7 +119,7 @@ class LabelSetPredictor(Predictor):
         """For each batch: the model's classes and then any other labels; and by row, the raw
         scores, whether it has each label, its weight, and whether the model knows anything of it.
         """
-        form, y = form_of(y)
+        form, y = form_of(y, self._form == "lists")
         if form is None:
             raise TypeError(
                 "this model gives several labels to a row, so y must have a list for each"
@@ -151,6 +151,11 @@ class LabelSetPredictor(Predictor):
         check_length(rows.position, len(weights))
         if not weights.any():
             raise ValueError("there is nothing to evaluate: X has no rows, or none has any weight")
+
+    def outcomes(self, X: Any, y: Any) -> Iterator[tuple[Floats, NDArray[np.bool_]]]:
+        """For each batch, by row and class: the probability, and whether the row has the label."""
+        for _, scores, truths, _, _ in self._labelled(X, y, None):
+            yield sigmoid(self._calibration.log_odds(scores)), truths[:, : len(self.labels)]
 
     def report_on(
         self, labels: list[Label], scores: Floats, truths: Any, weights: Floats, is_answered: Any

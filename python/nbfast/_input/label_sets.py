@@ -1,8 +1,9 @@
 """Reads a ``y`` that gives each row any number of labels: as lists, or as a matrix of 0 and 1."""
 
 import sys
+from collections.abc import Set
 from itertools import chain
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,45 +44,64 @@ class LabelSets(NamedTuple):
         return found
 
 
-def form_of(y: Any) -> tuple[str | None, Any]:
-    """One of `FORMS`, or None for one label to a row; and ``y``, none of which has been used up."""
+def form_of(y: Any, expects_lists: bool = False) -> tuple[str | None, Any]:
+    """One of `FORMS`, or None for one label to a row; and what to read in place of ``y``.
+
+    ``expects_lists`` settles the one doubtful case, in which every row is ``[0, 1]`` or ``[1, 0]``.
+    """
     if hasattr(y, "tocsr"):
         return "csr_array" if type(y).__name__.endswith("array") else "csr_matrix", y
-    if isinstance(y, (np.ndarray, *frame_types("DataFrame"))) and cast(Any, y).shape[1:] not in (
-        (),
-        (1,),
-    ):
-        return "dense", y
-    if is_arrow(y) and not hasattr(y, "iloc"):
-        kind = str(getattr(y, "type", None) or getattr(y, "dtype", "")).lower()
-        return "lists" if "list" in kind or kind.startswith("array") else None, y
-    first, y = peek(y)
-    if not is_label_set(first):
-        return None, y
-    return "dense" if _spells_matrix(y) else "lists", y
+    cells = y
+    if isinstance(y, np.ndarray):
+        if y.shape[1:] not in ((), (1,)):
+            return "dense", y
+    elif isinstance(y, frame_types("DataFrame")):
+        if y.shape[1] != 1:
+            return "dense", y
+        cells = y.iloc[:, 0] if hasattr(y, "iloc") else y.to_series()
+    elif is_arrow(y) and hasattr(y, "num_columns"):
+        if y.num_columns != 1:
+            return "dense", np.transpose([np.asarray(each) for each in y.columns])
+        cells = y.column(0)
+
+    if is_arrow(cells) and not hasattr(cells, "iloc"):
+        kind = str(getattr(cells, "type", None) or getattr(cells, "dtype", "")).lower()
+        if not kind.startswith(("list", "large_list", "fixed_size_list", "array")):
+            return None, y
+    else:
+        first, rest = peek(cells)
+        if not is_label_set(first):
+            return None, rest if cells is y else y
+        cells = rest
+    convert = getattr(cells, "to_pylist", None) or getattr(cells, "to_list", None)
+    rows = convert() if convert else column(cells, "y").values(sys.maxsize)
+    is_matrix = _spells_matrix(rows)
+    if is_matrix and expects_lists:
+        is_matrix = any(len(set(row)) < len(row) for row in rows)
+    return "dense" if is_matrix else "lists", rows
 
 
-def _spells_matrix(y: Any) -> bool:
+def _spells_matrix(rows: list[Any]) -> bool:
     """Rows of one length that hold only 0 and 1 would make no sense as lists of labels."""
-    if not isinstance(y, list | tuple) or not all(
-        isinstance(row, list | tuple | np.ndarray) for row in y
-    ):
+    if not all(is_label_set(row) and not isinstance(row, Set) for row in rows):
         return False
-    values = chain.from_iterable(y)
+    values = chain.from_iterable(rows)
     is_binary = all(
         isinstance(x, int | float | np.number | np.bool_) and x in (0, 1) for x in values
     )
-    return is_binary and len(y[0]) > 1 and len(set(map(len, y))) == 1
+    return is_binary and len(set(map(len, rows))) == 1 and len(rows[0]) > 1
 
 
 def read_label_sets(y: Any, form: str) -> tuple[Classes, LabelSets]:
-    """The classes of a matrix are the numbers of its columns."""
+    """Reads what `form_of` gave. The classes of a matrix are the numbers of its columns."""
     if form == "lists":
         return _read_lists(y)
     if form == "dense":
         matrix = np.asarray(y)
         if matrix.ndim != 2:
             raise ValueError(f"y must have one or two dimensions, not the shape {matrix.shape}")
+        if matrix.dtype == object:  # pandas' missing value cannot be compared
+            matrix = np.where(np.vectorize(is_missing, [bool])(matrix), np.nan, matrix)
         values, sets = matrix.ravel(), LabelSets.of_matrix(matrix == 1)
     else:
         (matrix := y.tocsr(copy=True)).sum_duplicates()
@@ -96,9 +116,7 @@ def read_label_sets(y: Any, form: str) -> tuple[Classes, LabelSets]:
     return Classes(range(matrix.shape[1])), sets
 
 
-def _read_lists(y: Any) -> tuple[Classes, LabelSets]:
-    convert = getattr(y, "to_pylist", None) or getattr(y, "to_list", None)
-    rows = convert() if convert else column(y, "y").values(sys.maxsize)
+def _read_lists(rows: list[Any]) -> tuple[Classes, LabelSets]:
     for row, labels in enumerate(rows):
         if not is_label_set(labels):
             hint = "give [] for a row with none" if is_missing(labels) else "put it in a list"
