@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pytest
 from matplotlib import pyplot
-from support import TEXTS, assert_close, calibration_error, echoing, records, tickets
+from support import TEXTS, assert_close, calibration_error, echoing, records, tagged, tickets
 
 import nbfast.plot
-from nbfast import TableClassifier, TextClassifier
+from nbfast import LinearClassifier, TableClassifier, TextClassifier
 
 
 def check_adds_up(model, x, nothing):
@@ -214,3 +214,72 @@ def test_top_features_of_many_classes_fit_a_page():
     assert len(ax.get_yticklabels()) == 77
     assert (ax.figure.get_size_inches() < (8.3, 11.7)).all()
     pyplot.close(ax.figure)
+
+
+def ranges(labels, rows=1500):
+    """A model whose labels each own one stretch of a column that runs from 0 to 1."""
+    numbers = np.random.default_rng(0).random(rows)
+    table = {"$x_$": numbers, "same": [1.5] * rows, "side": ["a", "b"] * (rows // 2)}
+    return LinearClassifier().fit(table, np.array(labels)[(numbers * len(labels)).astype(int)])
+
+
+def test_the_effect_on_two_classes_is_one_line_that_follows_explain(ax):
+    model = ranges(["$\\bad$", "_high"])
+    assert nbfast.plot.effect(model, "$x_$", ax=ax) is ax
+    points, heights = ax.lines[0].get_data()
+    assert len(ax.lines) == 2  # with the one at zero
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("$x_$", "added to the score of _high")
+    rows = [{"$x_$": x, "same": None, "side": None} for x in points]
+    assert np.corrcoef(heights, model.decision_function(rows))[0, 1] > 0.98
+    nbfast.plot.effect(model, "$x_$", label="$\\bad$", ax=ax)
+    assert_close(ax.lines[2].get_ydata(), -heights)
+
+
+def test_the_effect_on_each_class_peaks_where_the_class_lies(ax):
+    labels = ["$\\bad$", "_b", "c"]
+    nbfast.plot.effect(ranges(labels), "$x_$", ax=ax)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == labels
+    peaks = [line.get_xdata()[line.get_ydata().argmax()] for line in ax.lines[:3]]
+    assert list(np.digitize(peaks, [1 / 3, 2 / 3])) == [0, 1, 2]
+
+
+def test_the_effect_on_many_classes_shows_a_few(ax):
+    nbfast.plot.effect(ranges(range(10), 400), "$x_$", ax=ax)
+    assert len(ax.get_legend().get_texts()) == 6
+    assert "6 of 10 classes" in ax.get_title()
+
+
+def test_effect_says_what_it_cannot_draw():
+    model = ranges(["a", "b"], 50)
+    for column, message in [("side", "numeric columns"), ("no", "numeric"), ("same", "one value")]:
+        with pytest.raises(ValueError, match=message):
+            nbfast.plot.effect(model, column)
+    with pytest.raises(ValueError, match="numeric columns"):
+        nbfast.plot.effect(LinearClassifier().fit(TEXTS, [0, 1, 1]), "x")
+    with pytest.raises(TypeError, match=r"plot\.effect"):
+        nbfast.plot.decision_regions(model, "$x_$")
+    with pytest.raises(TypeError, match=r"plot\.decision_regions"):
+        nbfast.plot.effect(TableClassifier(), "x")
+
+
+def test_reliability_pools_several_labels_or_shows_one(ax):
+    model, (texts, truth) = LinearClassifier().fit(*tagged(300)), tagged(300, seed=1)
+    nbfast.plot.reliability(model, texts, truth, ax=ax)
+    nbfast.plot.reliability(model, texts, truth, 2, ax=ax)
+    pooled, one = (text.get_text() for text in ax.get_legend().get_texts())
+    assert f"{nbfast.evaluate(model, texts, truth).calibration_error:.3f}" in pooled
+    assert f"mean {model.predict_proba(texts)[:, 2].mean():.3f}" in one
+    assert f"rate {truth[:, 2].mean():.3f}" in one
+
+
+def test_several_labels_have_coverage_and_top_features_but_no_confusion(ax):
+    model = LinearClassifier().fit(*tagged(300))
+    _, precision = nbfast.plot.coverage(model.report_, ax=ax).lines[0].get_data()
+    assert precision[0] == pytest.approx(model.report_.accuracy, abs=0.03)
+    ax.clear()
+    names = [
+        text.get_text() for text in nbfast.plot.top_features(model, 1, ax=ax).get_yticklabels()
+    ]
+    assert [f"t{tag}h" in name for tag, name in enumerate(names)] == [True] * 5
+    with pytest.raises(ValueError, match="one label to a row"):
+        nbfast.plot.confusion(model.report_)

@@ -1,14 +1,19 @@
 """Pictures of a model. Each function takes ``ax=`` and returns the Matplotlib axes."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from nbfast import _checks
 from nbfast._classifiers.base import Classifier
+from nbfast._classifiers.linear import LinearClassifier
 from nbfast._classifiers.table import TableClassifier
 from nbfast._fitted.display import printable
+from nbfast._fitted.label_set_predictor import LabelSetPredictor
+from nbfast._fitted.label_set_report import LabelSetReport
+from nbfast._fitted.predictor import Predictor
 from nbfast._fitted.report import Report
 from nbfast._input.tables import Name
 from nbfast._input.targets import Targets
@@ -21,10 +26,12 @@ try:
 except ImportError as error:
     raise ImportError("nbfast.plot needs Matplotlib; install nbfast's 'plot' extra") from error
 
-__all__ = ["confusion", "coverage", "decision_regions", "reliability", "top_features"]
+__all__ = ["confusion", "coverage", "decision_regions", "effect", "reliability", "top_features"]
 
 #: What fits a page: bars; the lines and columns of a grid of words; the side of a matrix.
 _MAX_BARS, _GRID_CLASSES, _GRID_FEATURES, _MATRIX_CLASSES = 55, 80, 6, 40
+#: The most lines of `effect` that can be told apart.
+_MAX_LINES = 6
 
 
 def decision_regions(model: TableClassifier, column: Name, *, ax: Axes | None = None) -> Axes:
@@ -33,7 +40,10 @@ def decision_regions(model: TableClassifier, column: Name, *, ax: Axes | None = 
     With no costs, the highest curve owns each region, and the area under the others is the error.
     """
     if not isinstance(model, TableClassifier):
-        raise TypeError(f"decision_regions needs a TableClassifier, not a {type(model).__name__}")
+        hint = "; use nbfast.plot.effect" if isinstance(model, LinearClassifier) else ""
+        raise TypeError(
+            f"decision_regions needs a TableClassifier, not a {type(model).__name__}{hint}"
+        )
     alone = model._one_column(column, NumericTerm)
     distribution = alone.distributions()
     low, high = distribution.span()
@@ -57,6 +67,49 @@ def decision_regions(model: TableClassifier, column: Name, *, ax: Axes | None = 
     for text in (*legend.get_texts(), ax.set_xlabel(str(column))):
         text.set_parse_math(False)
     ax.set(xlim=(low, high), ylim=(0, None), ylabel="prior × density")
+    return ax
+
+
+def effect(
+    model: LinearClassifier, column: Name, *, label: Any = None, ax: Axes | None = None
+) -> Axes:
+    """Draw what a numeric column adds to the score across its range. Zero is the average row.
+
+    Two classes have one line, for ``label`` or the second class. Otherwise there is a line for
+    ``label``, or for each of the six classes that the column moves most. The scores are those
+    before calibration, and leave out what the column adds in a pair with another.
+    """
+    if not isinstance(model, LinearClassifier):
+        hint = "; use nbfast.plot.decision_regions" if isinstance(model, TableClassifier) else ""
+        raise TypeError(f"effect needs a LinearClassifier, not a {type(model).__name__}{hint}")
+    learned = model._model()
+    classes, (edges, values) = learned.classes, learned.effects(column)
+    if not len(edges):
+        raise ValueError(f"{column!r} had only one value in training, so it has no range to draw")
+    if label is not None:
+        places = [classes.place(label, "label")]
+    elif learned.is_binary():
+        places = [1]
+    else:
+        places = sorted(np.argsort(-np.ptp(values, axis=0), kind="stable")[:_MAX_LINES].tolist())
+    # The outer bins have no end, so they are drawn about as wide as the average one.
+    span = edges[-1] - edges[0]
+    margin = span / min(len(edges) - 1, 25) if span else abs(edges[0]) or 1
+    points = np.r_[edges[0] - margin, edges, edges[-1] + margin]
+
+    ax = _axes(ax, 6.4, 4.2)
+    lines = ax.plot(points, np.r_[values, values[-1:]][:, places], drawstyle="steps-post")
+    ax.axhline(0, color="0.6", linestyle=":", linewidth=1)
+    names = [_short(classes.labels[place], 40) for place in places]
+    if len(places) > 1:
+        for text in ax.legend(lines, names).get_texts():
+            text.set_parse_math(False)
+        if len(places) < len(classes):
+            ax.set_title(f"the {len(places)} of {len(classes):,} classes that move most", size=9)
+    whose = f" of {names[0]}" if len(places) == 1 else ""
+    ax.set_ylabel(f"added to the score{whose}", parse_math=False)
+    ax.set_xlabel(_short(column, 80), parse_math=False)
+    ax.set_xlim(points[0], points[-1])
     return ax
 
 
@@ -138,43 +191,63 @@ def reliability(
     probability of that class against its rate, which also shows a bias for or against the class.
     A calibrated model lies on the diagonal. A point's area shows its share of the rows, and the
     legend gives the calibration error: the mean distance from the diagonal.
+
+    With several labels to a row and no ``label``, the probabilities of all labels are pooled.
     """
     bins, predictor = _checks.integer("bins", bins, 1, 1000), model._predictor()
     wanted = [] if label is None else [predictor.classes.place(label, "label")]
-    rows = predictor.schema.open(X)
-    targets = Targets(rows.length, y, None, predictor.classes)
-    found = predictor.classify(rows, 0, wanted)
-    _, truths, _ = targets.read_against(predictor.classes, len(found.predictions))
-    targets.finish()
-    if not len(truths):
+    totals = np.zeros((3, bins))
+    for said, happened in _outcomes(predictor, X, y, wanted):
+        places = np.minimum((said * bins).astype(np.intp), bins - 1)
+        totals += [np.bincount(places, each, bins) for each in (None, said, happened)]
+    (sizes, claimed, earned), count = totals, totals[0].sum()
+    if not count:
         raise ValueError("X has no rows to draw")
-    said = found.wanted[:, 0] if wanted else found.confidences
-    happened = truths == (wanted[0] if wanted else found.predictions)
-    places = np.minimum((said * bins).astype(np.intp), bins - 1)
-    sizes, claimed, earned = (np.bincount(places, each) for each in (None, said, happened))
-    legend = f"calibration error {np.abs(claimed - earned).sum() / len(said):.3f}"
+    legend = f"calibration error {np.abs(claimed - earned).sum() / count:.3f}"
     if wanted:
-        legend += f"\nmean {said.mean():.3f}, rate {happened.mean():.3f}"
+        legend += f"\nmean {claimed.sum() / count:.3f}, rate {earned.sum() / count:.3f}"
     sizes, claimed, earned = (each[sizes > 0] for each in (sizes, claimed, earned))
 
     ax = _axes(ax, 4.8, 4.8)
     ax.plot([0, 1], [0, 1], color="0.6", linestyle=":")
     (line,) = ax.plot(claimed / sizes, earned / sizes, label=legend)
-    areas = 8 + 400 * sizes / len(said)
+    areas = 8 + 400 * sizes / count
     ax.scatter(claimed / sizes, earned / sizes, areas, color=line.get_color(), clip_on=False)
-    name = _short(label, 40)
-    ax.set_xlabel(f"probability of {name}" if wanted else "confidence", parse_math=False)
-    ax.set_ylabel(f"share that is {name if wanted else 'right'}", parse_math=False)
+    if isinstance(predictor, LabelSetPredictor):
+        name = _short(label, 40) if wanted else "a label"
+        across, up = f"probability of {name}", "share that has it"
+    elif wanted:
+        across, up = f"probability of {_short(label, 40)}", f"share that is {_short(label, 40)}"
+    else:
+        across, up = "confidence", "share that is right"
+    ax.set_xlabel(across, parse_math=False)
+    ax.set_ylabel(up, parse_math=False)
     ax.set(xlim=(0, 1), ylim=(0, 1))
     ax.legend(loc="upper left")
     return ax
+
+
+def _outcomes(predictor: Predictor, X: Any, y: Any, wanted: list[int]) -> Iterator[tuple[Any, Any]]:
+    """In batches: probabilities that the model gave, and whether each came true."""
+    if isinstance(predictor, LabelSetPredictor):
+        columns: Any = wanted or slice(None)
+        for shares, has in predictor.outcomes(X, y):
+            yield shares[:, columns].ravel(), has[:, columns].ravel()
+        return
+    rows = predictor.schema.open(X)
+    targets = Targets(rows.length, y, None, predictor.classes)
+    found = predictor.classify(rows, 0, wanted)
+    _, truths, _ = targets.read_against(predictor.classes, len(found.predictions))
+    targets.finish()
+    said = found.wanted[:, 0] if wanted else found.confidences
+    yield said, truths == (wanted[0] if wanted else found.predictions)
 
 
 def coverage(report: Report, *, ax: Axes | None = None) -> Axes:
     """Draw the precision of the answered rows against their share, as ``min_confidence`` rises.
 
     The band reaches down to the precision that `Report.threshold` will vouch for, and the marks
-    give some values of ``min_confidence``.
+    give some values of ``min_confidence``. With several labels, a row is right if all of them are.
     """
     thresholds, answered, precision, bound = _checked(report)._curve()
     ax = _axes(ax, 6, 4.2)
@@ -208,6 +281,11 @@ def confusion(report: Report, *, ax: Axes | None = None) -> Axes:
     Past 40 classes it draws the worst ones, each with the class that it is most often taken for.
     The title then says so, and a last column has the rows that went to any other class.
     """
+    if isinstance(report, LabelSetReport):
+        raise ValueError(
+            "confusion is for one label to a row; with several, print the report for the precision "
+            "and recall of each label, or draw reliability"
+        )
     figures, pairs = _checked(report).per_class, report._pairs
     labels = list(figures) if len(figures) <= _MATRIX_CLASSES else _worst_classes(report)
     true = np.array([[figures[label]["rows"]] for label in labels])

@@ -128,12 +128,13 @@ class LinearModel(Model):
             for x, term in zip(self._columns(), self.terms, strict=True)
         ]
 
-    def _is_binary(self) -> bool:
+    def is_binary(self) -> bool:
+        """Whether only the second class has weights, which are those against the first."""
         return len(self.classes) == 2 and not self.label_form
 
     def top_features(self, n: int, live: LiveOptions) -> list[list[tuple[str, float]]]:
         by_term = [
-            strongest(features.named(column), weights, mean, n, self._is_binary())
+            strongest(features.named(column), weights, mean, n, self.is_binary())
             for column, (features, weights, mean) in zip(self._columns(), self.terms, strict=True)
             if not isinstance(features, Pair)
         ]
@@ -150,7 +151,8 @@ class LinearModel(Model):
             )
         table = np.zeros((term.features.id_limit, len(self.classes)))
         table[term.weights.entry_rows(), term.weights.columns] = term.weights.values
-        return term.features.edges, table[FIRST:] - term.mean
+        added = table[FIRST:] - term.mean
+        return term.features.edges, added - added[:, ::-1] if self.is_binary() else added
 
     def describe(self) -> Params:
         schema, options = self.schema, self.schema.options.params()
