@@ -11,7 +11,7 @@ import pytest
 from sklearn.model_selection import train_test_split
 from support import assert_close, calibration_error, file_bytes, sklearn_pipeline
 
-from nbfast import LinearClassifier, TableClassifier, TextClassifier, tune
+from nbfast import LinearClassifier, TableClassifier, TextClassifier, evaluate, tune
 
 CORPORA = [
     "20newsgroups",
@@ -115,3 +115,28 @@ def test_the_linear_classifier_is_accurate_and_calibrated(name, floor):
     model, test = LinearClassifier().fit(*split(name, "train")), split(name, "test")
     assert model.score(*test) > floor
     assert calibration_error(model, *test) < 0.06
+
+
+@pytest.mark.parametrize(
+    ("name", "label", "floor"), [("adult", "income", 0.86), ("online_shoppers", "Revenue", 0.89)]
+)
+def test_the_linear_classifier_is_accurate_and_calibrated_on_tables(name, label, floor):
+    X = pd.read_csv(data_file(f"{name}.csv.gz"), na_values=["?"])
+    y = X.pop(label)
+    X, asked, y, truth = train_test_split(X, y, stratify=y, random_state=0)
+    report = evaluate(LinearClassifier().fit(X, y), asked, truth)
+    assert report.accuracy > floor
+    assert report.calibration_error < 0.025
+
+
+@pytest.mark.parametrize(
+    ("name", "metric", "floor"),
+    [
+        ("reuters90", "micro_f1", 0.875),
+        ("goemotions", "micro_f1", 0.56),
+        ("cooking_tags", "macro_f1", 0.39),
+    ],
+)
+def test_the_linear_classifier_tags_accurately(name, metric, floor):
+    model = LinearClassifier(metric=metric).fit(*split(name, "train"))
+    assert getattr(evaluate(model, *split(name, "test")), metric) > floor
