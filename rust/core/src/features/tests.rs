@@ -212,7 +212,7 @@ fn a_known_word_stands_for_its_subwords_and_an_unknown_one_is_read_as_them() {
     let spelled =
         |items: &[Item]| Vec::from_iter(items.iter().map(|item| names[item.id as usize].as_str()));
     let word = found.expansion.as_ref().unwrap().row(1);
-    assert_eq!(spelled(word), ["ab", "[ a]", "[ab]", "[b ]", "[ ab]", "[ab ]", "[ ab ]"]);
+    assert_eq!(spelled(word), ["ab", "[ a]", "[ab]", "[ ab]", "[b ]", "[ab ]", "[ ab ]"]);
     assert!((word.iter().map(|item| item.value * item.value).sum::<f32>() - 1.0).abs() < 1e-6);
     assert_eq!(spelled(found.rows.row(0)), ["ab"]);
     assert_eq!(spelled(found.rows.row(2)), ["[ a]", "[ab]", "[ ab]"]);

@@ -191,3 +191,59 @@ fn a_log_probability_is_finite_where_the_probability_is_too_small_for_a_float() 
     row[3] = 0.0;
     at_each_level(|| assert_eq!(output(&row, Output::LogProbability), row));
 }
+
+/// A term of two classes, in which the ids that have a count give the second class `values`.
+fn coded_term(coder: Coder, counts: &[u32], values: &[f32], mean: f32) -> FrozenTerm {
+    let weights = SparseWeights { class_count: 2, counts, classes: &vec![1; values.len()], values };
+    FrozenTerm::coded(coder, weights, &[0.0, mean])
+}
+
+fn sides() -> Coder {
+    Coder::categories(["left", "right"].map(str::as_bytes).into_iter()).unwrap()
+}
+
+#[test]
+fn a_coded_cell_scores_its_weight_less_the_mean_and_an_unknown_one_nothing() {
+    let numbers = [Value::Missing, Value::Float(-0.5), Value::Integer(0), Value::Float(1e300)];
+    let names = [Value::Missing, Value::Text("right".into()), Value::Text("up".into())];
+    at_each_level(|| {
+        let bins = coded_term(Coder::bins(&[0.0, 1.0]), &[0, 1, 1, 1, 0], &[8.0, 2.0, 4.0], 1.0);
+        assert_eq!(joint(bins, 2, &numbers), [0.0, 7.0, 0.0, 1.0, 0.0, 3.0, 0.0, -1.0]);
+        // Being missing has no weight here, so it is unknown.
+        let categories = coded_term(sides(), &[0, 0, 1, 1], &[2.0, 4.0], 1.0);
+        assert_eq!(joint(categories, 2, &names), [0.0, 0.0, 0.0, 3.0, 0.0, 0.0]);
+    });
+}
+
+#[test]
+fn a_pair_adds_the_weight_of_both_cells_unless_either_is_unknown() {
+    let (mut numbers, mut names, mut expected) = (Vec::new(), Vec::new(), Vec::new());
+    let cases = [
+        (-1, "left", 9.0),
+        (-1, "right", 19.0),
+        (1, "left", 29.0),
+        (1, "right", 39.0),
+        (1, "up", 0.0),
+    ];
+    for (number, name, score) in cases.into_iter().cycle().take(1500) {
+        numbers.push(Value::Integer(number));
+        names.push(Value::Text(name.into()));
+        expected.extend([0.0, score]);
+    }
+    (numbers[0], expected[1]) = (Value::Missing, 0.0);
+    let (counts, values) = (&[0, 1, 1, 1, 1], &[10.0, 20.0, 30.0, 40.0]);
+    let weights = SparseWeights { class_count: 2, counts, classes: &[1; 4], values };
+    at_each_level(|| {
+        let terms = vec![
+            coded_term(Coder::bins(&[0.0]), &[0; 4], &[], 0.0),
+            coded_term(sides(), &[0; 4], &[], 0.0),
+            FrozenTerm::pair([0, 1], [vec![1, 1, 1, 3], vec![0, 0, 0, 1]], weights, &[0.0, 1.0]),
+        ];
+        let scorer = Scorer::new(terms, vec![0.0; 2]);
+        let columns: [&dyn Column; 2] = [&numbers, &names];
+        assert_eq!(
+            scores(&scorer.on(Input::Table(&columns, 1500)), Output::Joint, threads(3)),
+            expected
+        );
+    });
+}
