@@ -9,7 +9,17 @@ import pytest
 from scipy import sparse
 from sklearn import metrics
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
-from support import BACKENDS, assert_close, file_bytes, optional, records, rewrite, tagged, using
+from support import (
+    BACKENDS,
+    assert_close,
+    corpus,
+    file_bytes,
+    optional,
+    records,
+    rewrite,
+    tagged,
+    using,
+)
 
 import nbfast
 from nbfast import LinearClassifier, ModelFileError, TableClassifier, TextClassifier
@@ -245,3 +255,9 @@ def test_scikit_learn_can_cross_validate_and_search_it():
     shares = cross_val_predict(model, X, MATRIX, cv=folds, method="predict_proba")
     assert metrics.roc_auc_score(MATRIX, shares) > 0.75
     assert GridSearchCV(model, {"C": [1]}, cv=folds).fit(X, LISTS).best_score_ == scores.mean()
+
+
+def test_copies_of_a_text_with_other_labels_each_count():
+    texts = corpus(300)[0]
+    model = LinearClassifier().fit(texts * 10, [["a"]] * 300 + [[]] * 2699 + [["m"]])
+    assert model.predict_proba(corpus(200, seed=1)[0])[:, 0].mean() == pytest.approx(0.1, abs=0.03)

@@ -193,3 +193,10 @@ def test_scikit_learn_can_score_it_and_rank_its_columns(paired):
     assert cross_val_score(LinearClassifier(), frame, labels, cv=2).min() > 0.85
     found = permutation_importance(paired, frame, labels, n_repeats=1, random_state=0)
     assert list(found.importances_mean > 0.2) == [True, True, False]
+
+
+def test_rows_that_share_a_stock_phrase_are_no_copies():
+    rng = np.random.default_rng(0)
+    y = rng.random(1000) < 0.3
+    X = {"size": rng.normal(2 * y), "note": rng.choice(["asked to cancel", "asked to stay"], 1000)}
+    assert LinearClassifier(columns={"note": "text"}).fit(X, y).report_.rows == 1000

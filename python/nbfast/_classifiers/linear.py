@@ -45,7 +45,7 @@ def _needs_counts(call: str) -> Any:
 class LinearClassifier(Classifier[LinearModel]):
     """A linear support vector machine from raw text or a table to labels and probabilities.
 
-    It is more accurate than Naive Bayes, and needs no options: `fit` chooses them on held-out
+    It is more accurate than Naive Bayes, and needs no options: `fit` settles them from the
     training rows, calibrates, and fills `report_`. It cannot go on learning, or merge.
 
     ``X`` is one column of texts, or a table as `TableClassifier` takes it. ``y`` has one label for
@@ -169,6 +169,7 @@ class LinearClassifier(Classifier[LinearModel]):
 
     partial_fit = _needs_counts("partial_fit")
     merge = _needs_counts("merge")
+    predict_joint_log_proba = _needs_counts("predict_joint_log_proba")
     forget = _needs_counts("forget")
     predict_proba_left_out = _needs_counts("predict_proba_left_out")
 

@@ -81,7 +81,7 @@ def read(schema: Schema, parts: Parts, n_jobs: int | None, show: Callable[[str],
         if cells is None:
             has_columns, X = is_table(X)
             schema = schema if has_columns or schema.given else text_schema(schema.options)
-        rows, (form, y) = schema.open(X), form_of(y)
+        rows, (form, y) = schema.open(X), form_of(y, form == "lists")
         targets = None if form else Targets(rows.length, y, sample_weight, classes)
         if (resolved := schema.resolve(rows)) is None:
             break

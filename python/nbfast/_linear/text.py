@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 #: Leaving out the features that came in one row more than halves their number. It costs no accuracy
 #: unless a class has fewer words than this, on average.
 _FEW_WORDS = 10_000
-#: Subwords make a row some ten times as long. They pay where a text has few words to go by, and
-#: cost little where there are few in all.
-_SHORT_TEXT, _SMALL_CORPUS = 60, 500_000
+#: Subwords make a row some ten times as long. They pay where a text has fewer words than the first
+#: of these, or a class has fewer than the second, until all classes have the third.
+_SHORT_TEXT, _SMALL_CLASS, _SMALL_CORPUS = 60, 250_000, 2_000_000
 #: The most words that are given subwords unasked, for which they take about 2 GB.
 _LARGE_CORPUS = 10_000_000
 #: What a phrase calls the places before a text's first word and after its last.
@@ -109,7 +109,8 @@ def encode(
     words, subwords = int(sizes.sum()), options.subwords
     if subwords is None:
         is_short = words < _SHORT_TEXT * np.count_nonzero(sizes) and words < _LARGE_CORPUS
-        subwords = bool(is_short or words < _SMALL_CORPUS) and not options.text.max_features
+        is_small = words < min(_SMALL_CLASS * class_count, _SMALL_CORPUS)
+        subwords = bool(is_short or is_small) and not options.text.max_features
 
     def attempt(min_frequency: int) -> Any:
         ngram_range = options.text.ngram_range
