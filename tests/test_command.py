@@ -45,7 +45,7 @@ def counts_of(model):
 def test_a_text_model_is_the_librarys_and_is_calibrated(command, monkeypatch):
     monkeypatch.setattr(_text, "BLOCK", 200_000)
     monkeypatch.setattr(_sample, "MAX_ROWS", 1500)
-    monkeypatch.setattr(_train, "_SAMPLED_TEXT", 300_000)
+    monkeypatch.setattr(_train, "SAMPLED_TEXT", 300_000)
     texts, labels = (each * 4 for each in echoing(3000))
     write_csv("rows.csv", {"text": texts, "label": labels})
     command(

@@ -18,6 +18,8 @@ class Batch(NamedTuple):
     #: Whether its file is of a kind that has decimal commas, so that 1.234 is in doubt.
     may_have_commas: bool = False
     rows: NDArray[np.intp] | None = None
+    #: Whether it is of fastText's lines, where a later one may have several labels.
+    is_fasttext: bool = False
 
     def filter(self, mask: Any) -> "Batch":
         (kept,) = np.nonzero(np.asarray(mask))

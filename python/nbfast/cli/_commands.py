@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 import click
 from click import UsageError
 
-from nbfast import TableClassifier, TextClassifier, load
+from nbfast import LinearClassifier, load
 from nbfast._saving.files import replace_file
-from nbfast._terms.schema import KINDS
-from nbfast.cli import _options
+from nbfast.cli import _options, _plan
 from nbfast.cli._formats import WRITTEN, format_of
 from nbfast.cli._messages import counted, say
+from nbfast.cli._models import Bayes, Model, has_several_labels, reads_texts, table_columns
 from nbfast.cli._options import FILE
 from nbfast.cli._updating import updating
 
@@ -34,7 +34,7 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for sc
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="nbfast")
 def commands() -> None:
-    """Naive Bayes, from a file of labelled rows to a file of predictions.
+    """Naive Bayes or a linear model, from a file of labelled rows to a file of predictions.
 
     FILES are CSV, TSV, JSON Lines, Parquet, plain lines or fastText lines, and may be gzipped.
     "-" is standard input.
@@ -63,11 +63,25 @@ def _check_model_output(output: str, inputs: Iterable[str]) -> None:
     _check_output(output, inputs)
 
 
-def _load(path: str, text: str | None, n_jobs: int | None) -> TextClassifier | TableClassifier:
+def _load(path: str, text: str | None, separator: str | None, n_jobs: int | None) -> Model:
     model = load(path)
-    if text and isinstance(model, TableClassifier):
+    if text and not reads_texts(model):
         raise UsageError(f"{path} is a table model, which takes no --text")
+    if separator and not has_several_labels(model):
+        raise UsageError(
+            f"{path} gives a row one label, so it takes no --label-separator; for several, train "
+            "with --linear"
+        )
     return model.set_params(n_jobs=n_jobs)
+
+
+def _load_counts(path: str, text: str | None, action: str) -> Bayes:
+    if isinstance(model := _load(path, text, None, None), LinearClassifier):
+        raise UsageError(
+            f"{path} is a linear model, which keeps no counts and cannot be {action}; train "
+            "--linear on all the files at once, or without --linear for Naive Bayes, which can"
+        )
+    return model
 
 
 def _print(found: dict[str, Any], text: str, as_json: bool) -> None:
@@ -85,17 +99,23 @@ def _require_calibrated(model: Any, path: str, flag: str) -> None:
 @commands.command()
 @click.option("-o", "--output", metavar="MODEL", help="The model to write.")
 @_label
-@_options.reading
+@click.option("--text", "texts", multiple=True, metavar="COLUMN", help="A column of texts.")
+@click.option("--linear", is_flag=True, help="Train a linear model, which is more accurate.")
+@_options.files
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="A column not to learn from.")
-@click.option("--column", multiple=True, metavar="NAME=KIND", help=f"One of {', '.join(KINDS)}.")
+@click.option(
+    "--column", multiple=True, metavar="NAME=KIND", help=f"One of {', '.join(_plan.ALL_KINDS)}."
+)
 @click.option("--tune", is_flag=True, help="Choose the options that are not given.")
 @click.option("--update", type=FILE, metavar="MODEL", help="Go on learning; in place unless -o.")
 @_options.library
 def train(
     output: str | None,
     label: str | None,
-    text: str | None,
+    texts: tuple[str, ...],
+    linear: bool,
     decimal: str | None,
+    separator: str | None,
     ignore: tuple[str, ...],
     column: tuple[str, ...],
     tune: bool,
@@ -104,7 +124,8 @@ def train(
 ) -> None:
     """Learn from labelled rows, and calibrate.
 
-    With --text it trains a text model, and without it a table model on all other columns.
+    With --text it trains a text model, and without it a table model on all other columns. With
+    --text more than once, the table has those columns and any that --column names.
     """
     if not (output := output or update):
         raise UsageError("give -o MODEL, the file to write")
@@ -116,38 +137,41 @@ def train(
     source = _source(arguments)
     arguments["costs"] = {(true, guess): cost for true, guess, cost in arguments["costs"]} or None
     options = {name: value for name, value in arguments.items() if value is not None}
-    columns = dict.fromkeys(ignore, "ignore")
-    for name, _, kind in (pair.rpartition("=") for pair in column):
-        columns[name] = click.Choice(KINDS)(kind)
+    columns = _plan.given_kinds(ignore, column, linear)
+    # A linear model with one text and some other columns is a table too.
+    is_chosen = len(texts) > 1 or bool(texts and linear and column)
+    text = texts[0] if texts and not is_chosen else None
 
     save = click.get_current_context().with_resource(updating(update, output))
-    earlier = _load(update, text, None) if update else None
+    earlier = _load_counts(update, text, "updated") if update else None
     if earlier:
+        if linear:
+            raise UsageError("--update is for Naive Bayes, and does not go with --linear")
         label = label or earlier.metadata.get("label", "label")
-        if isinstance(earlier, TextClassifier):
+        if reads_texts(earlier):
             text = text or earlier.metadata.get("text", "text")
     elif not label:  # only fastText's lines need no names
+        if is_chosen:
+            raise UsageError("give --label COLUMN")
         label, text, source.needs_names = "label", text or "text", True
-    if (earlier and tune) or (columns and (earlier or text)):
+    if (earlier and tune) or ((columns or is_chosen) and earlier) or (columns and text):
         raise UsageError(
-            "--ignore and --column are for a new table model, and --tune for a new text model"
+            "--ignore, --column and a second --text are for a new table model, and --tune for a "
+            "new text model"
         )
-    if not text and (
-        found := ["tune"] * tune + sorted(options.keys() - TableClassifier().get_params())
-    ):
-        raise UsageError(f"--{found[0].replace('_', '-')} is for text models; give --text COLUMN")
-    if label in (text, *columns):
-        raise UsageError(f"{label!r} is the label, so it cannot be the text or have a kind")
+    if is_chosen:
+        if twice := [name for name in texts if columns.get(name, "text") != "text"]:
+            raise UsageError(f"{twice[0]!r} is a --text, so it cannot have another kind")
+        used = {name: kind for name, kind in columns.items() if kind != "ignore"}
+        columns = dict.fromkeys(texts, "text") | used
+    plan = _plan.Plan(label, text, columns, not is_chosen, options, decimal, linear, separator)
+    _plan.check(plan, tune)
     if earlier and earlier.get_params().get("weighting") == "tfidf":
         raise UsageError(f"{update} has TF-IDF weights and cannot be updated; train on all rows")
-    try:
-        TextClassifier(**options).tokenize("")  # checks them
-    except ValueError as error:
-        raise UsageError(str(error)) from None
 
-    from nbfast.cli._train import Plan, train
+    from nbfast.cli._train import train
 
-    save(train(source, Plan(label, text, columns, options, decimal), earlier, tune))
+    save(train(source, plan, earlier, tune))
 
 
 @commands.command()
@@ -179,6 +203,7 @@ def predict(
     verbatim: bool,
     text: str | None,
     decimal: str | None,
+    separator: str | None,
     n_jobs: int | None,
     **arguments: Any,
 ) -> None:
@@ -191,16 +216,18 @@ def predict(
         raise UsageError(f"end {output} in .{', .'.join(WRITTEN)}, or give --output-format")
     if kind == "parquet" and output == "-" and sys.stdout.isatty():
         raise UsageError("Parquet is not for a terminal; give -o FILE")
-    model, source = _load(path, text, n_jobs), _source(arguments)
+    model, source = _load(path, text, separator, n_jobs), _source(arguments)
     if arguments["min_confidence"]:
         _require_calibrated(model, path, "--min-confidence")
 
     from nbfast.cli._examples import Examples
-    from nbfast.cli._predict import predictions
+    from nbfast.cli._predict import predictions, with_joined_labels
     from nbfast.cli._writers import write
 
-    examples = Examples.of(model, text, decimal)
+    examples = Examples.of(model, text, decimal, separator)
     tables = predictions(model, source, examples, None if keep_all else keep, arguments)
+    if examples.separator and kind in ("csv", "tsv"):
+        tables = with_joined_labels(tables, model, examples.separator)
 
     def fill(file: Any) -> None:
         if output.lower().endswith(".gz"):
@@ -234,6 +261,7 @@ def evaluate(
     precision: float | None,
     text: str | None,
     decimal: str | None,
+    separator: str | None,
     n_jobs: int | None,
     **arguments: Any,
 ) -> None:
@@ -244,7 +272,12 @@ def evaluate(
             raise UsageError(f"end {plot} in .png, .svg or .pdf")
         if not find_spec("matplotlib"):
             raise UsageError("--plot needs its extra: pip install 'nbfast[plot]'")
-    model = _load(path, text, n_jobs)
+    model = _load(path, text, separator, n_jobs)
+    if plot and has_several_labels(model):
+        raise UsageError(
+            f"--plot draws a confusion matrix, which needs one label to a row, and {path} gives "
+            "several; the report has each label's figures"
+        )
     if precision is not None:
         _require_calibrated(model, path, "--precision")
 
@@ -252,7 +285,7 @@ def evaluate(
     from nbfast.cli._examples import Examples
 
     examples, label = (
-        Examples.of(model, text, decimal),
+        Examples.of(model, text, decimal, separator),
         label or model.metadata.get("label", "label"),
     )
     report = _evaluate.report_on(model, _source(arguments), examples, label)
@@ -273,6 +306,7 @@ def calibrate(
     label: str | None,
     text: str | None,
     decimal: str | None,
+    separator: str | None,
     n_jobs: int | None,
     **arguments: Any,
 ) -> None:
@@ -282,32 +316,54 @@ def calibrate(
     """
     _check_model_output(output := output or path, arguments["files"])
 
+    from nbfast.cli._calibrate import calibrate_held_out
     from nbfast.cli._examples import Examples
-    from nbfast.cli._train import calibrate_held_out
 
     with updating(path, output) as save:
-        model = _load(path, text, n_jobs)
+        model = _load(path, text, separator, n_jobs)
         label = label or model.metadata.get("label", "label")
-        calibrate_held_out(model, _source(arguments), Examples.of(model, text, decimal), label)
+        calibrate_held_out(
+            model, _source(arguments), Examples.of(model, text, decimal, separator), label
+        )
         save(model)
+
+
+def _without_label(row: tuple[str, ...], label: str | None) -> tuple[list[str], str | None]:
+    """Flags are not parsed after MODEL, as a text may start with a dash. This one may be there."""
+    rest, words = [], iter(row)
+    for word in words:
+        name, equals, value = word.partition("=")
+        if name != "--label":
+            rest.append(word)
+        elif not (label := value if equals else next(words, None)):
+            raise UsageError("--label needs a label")
+    if not rest:
+        raise UsageError("give a text, or COLUMN=VALUE")
+    return rest, label
 
 
 @commands.command(context_settings={"allow_interspersed_args": False})
 @_model
-@click.argument("row", nargs=-1, required=True, metavar="TEXT | COLUMN=VALUE...")
+@click.argument("words", nargs=-1, required=True, metavar="TEXT | COLUMN=VALUE...")
+@click.option("--label", metavar="LABEL", help="The label to explain.  [default: the likeliest]")
 @_options.decimal
-def explain(path: str, row: tuple[str, ...], decimal: str | None) -> None:
+def explain(path: str, words: tuple[str, ...], label: str | None, decimal: str | None) -> None:
     """Show why one text, or one row of a table, gets its label."""
-    model = load(path)
-    if isinstance(model, TextClassifier):
-        return print(model.explain(" ".join(row)))
+    model, (row, label) = load(path), _without_label(words, label)
+    classes = model.classes_.tolist()
+    spelled = {str(each): each for each in classes}
+    if label is not None and label not in spelled:
+        raise UsageError(f"{label!r} is not one of the model's labels, {classes!r:.300}")
+    wanted = None if label is None else spelled[label]
+    if reads_texts(model):
+        return print(model.explain(" ".join(row), label=wanted))
 
     import pyarrow as pa
 
     from nbfast.cli._batch import Batch, matches
     from nbfast.cli._examples import Examples
 
-    names = list(map(str, model.columns_))
+    names = list(map(str, table_columns(model)))
     cells = dict.fromkeys(names, pa.array([""]))
     for name, equals, value in (pair.partition("=") for pair in row):
         if not (equals and (found := matches(name, names))):
@@ -315,7 +371,8 @@ def explain(path: str, row: tuple[str, ...], decimal: str | None) -> None:
         cells[names[found[0]]] = pa.array([value])
     batch = Batch(pa.table(cells), "the arguments", lambda _: "row 1")
     rows = Examples.of(model, None, decimal).rows(batch)
-    return print(model.explain({name: column[0].as_py() for name, column in rows.items()}))
+    values = {name: column[0].as_py() for name, column in rows.items()}
+    return print(model.explain(values, label=wanted))
 
 
 @commands.command()
@@ -338,9 +395,9 @@ def merge(paths: tuple[str, ...], output: str) -> None:
     saw at least a fifth of the rows, with classes in about the same shares.
     """
     _check_model_output(output, paths)
-    total: Any = load(paths[0])
+    total: Any = _load_counts(paths[0], None, "merged")
     for path in paths[1:]:
-        other = load(path)
+        other = _load_counts(path, None, "merged")
         try:
             total = total.merge(other)
         except (TypeError, ValueError) as error:

@@ -6,7 +6,8 @@ from operator import add
 from typing import IO, Any
 
 from nbfast import Report, evaluate
-from nbfast.cli._examples import Examples, Model
+from nbfast.cli._examples import Examples
+from nbfast.cli._models import Model
 from nbfast.cli._source import Source
 
 

@@ -8,26 +8,21 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nbfast import TableClassifier, TextClassifier
 from nbfast._terms.kinds import spell_dates
-from nbfast._terms.numeric import NumericTerm
+from nbfast._terms.numeric import NumberTerm, NumericTerm
 from nbfast._terms.schema import TERMS
 from nbfast.cli._batch import Batch, plain
+from nbfast.cli._label_lists import as_lists, check_separable, entries, is_list
+from nbfast.cli._models import Model, reads_texts, separator_of, used_columns
 from nbfast.cli._numbers import Numbers, are_numbers
 from nbfast.cli._source import Source
 
-Model = TextClassifier | TableClassifier
+#: Some rows' columns, and their labels.
+Labelled = tuple[dict[Any, Any], Any]
 
-_NUMERIC = [kind for kind, term in TERMS.items() if issubclass(term, NumericTerm)]
+_NUMERIC = [NumberTerm.kind, *(k for k, term in TERMS.items() if issubclass(term, NumericTerm))]
 #: A whole number that is written as a fraction.
 _WHOLE = r"^(-?\d+)\.0+$"
-
-
-def used_columns(model: Model, text: str | None) -> dict[Any, str]:
-    """The kind of each column that a fitted model reads. ``text`` names a text model's."""
-    if isinstance(model, TextClassifier):
-        return {text or model.metadata.get("text", "text"): "text"}
-    return {name: kind for name, kind in model.columns_.items() if kind != "ignore"}
 
 
 def _by_value(column: Any, convert: Any) -> Any:
@@ -57,17 +52,32 @@ def _categories(texts: Any) -> Any:
 class Examples:
     """``kinds`` has the columns that a model reads. None is a kind yet to be inferred."""
 
-    def __init__(self, kinds: Mapping[Any, str | None], is_text: bool, decimal: str | None) -> None:
+    def __init__(
+        self,
+        kinds: Mapping[Any, str | None],
+        is_text: bool,
+        decimal: str | None,
+        separator: str | None,
+    ) -> None:
         self.kinds, self.is_text = dict(kinds), is_text
+        #: Whether a row has a list of labels, and what stands between those in a cell of text.
+        self.several, self.separator = separator is not None, separator
+        #: What to do about a list where one label is wanted.
+        self.advice = "for several labels to a row, train with --linear"
         self._numbers = Numbers(decimal)
         #: The type of the model's labels, once that is known.
         self.label_type: Any = None
         self._spellings: dict[str, str] = {}
+        self._classes: list[Any] = []
 
     @classmethod
-    def of(cls, model: Model, text: str | None, decimal: str | None) -> "Examples":
-        examples = cls(used_columns(model, text), isinstance(model, TextClassifier), decimal)
-        examples.label_type = pa.array(model.classes_.tolist()).type
+    def of(
+        cls, model: Model, text: str | None, decimal: str | None, separator: str | None = None
+    ) -> "Examples":
+        separator = separator or separator_of(model)
+        examples = cls(used_columns(model, text), reads_texts(model), decimal, separator)
+        examples._classes = model.classes_.tolist()
+        examples.label_type = pa.array(examples._classes).type
         examples._spellings = {_canonical(label): str(label) for label in model.classes_}
         return examples
 
@@ -75,6 +85,7 @@ class Examples:
         """Tell a source what to look for."""
         source.wanted = [*map(str, self.kinds), *filter(None, [label])]
         source.text, source.label = next(iter(self.kinds)) if self.is_text else None, label
+        source.label_lists = self.several
 
     def rows(self, batch: Batch) -> dict[Any, Any]:
         columns, numeric = {}, {}
@@ -100,31 +111,55 @@ class Examples:
     def X(self, rows: Mapping[Any, Any]) -> Any:
         return next(iter(rows.values())) if self.is_text else rows
 
-    def labelled(self, batch: Batch, name: str, source: Source) -> tuple[dict[Any, Any], Any]:
-        """The rows that have a label, and those labels."""
+    def labelled(self, batch: Batch, name: str, source: Source) -> Labelled:
+        """The rows that have a label, or a list of any number, and those."""
         labels = plain(batch.table[name])
-        if pa.types.is_nested(labels.type):
-            batch.refuse(labels.is_valid(), name, "is not one label")
-        if labels.type == pa.string():
+        if is_list(labels) and not self.several and labels.null_count < len(labels):
+            several = pc.greater(pc.list_value_length(labels), 1)
+            wrong = several if pc.any(several).as_py() else labels.is_valid()
+            batch.refuse(wrong, name, f"is not one label; {self.advice}")
+        if pa.types.is_nested(labels.type) and not is_list(labels) and len(labels):
+            batch.refuse(labels.is_valid(), name, "is not one label, or a list of labels")
+        if labels.type == pa.string() and self.separator:
+            check_separable(self._classes, self.separator)
+            labels = labels.fill_null("")
+        elif labels.type == pa.string():
             labels = _by_value(labels, _tidy)
         if lacking := pc.sum(missing := labels.is_null(nan_is_null=True)).as_py():
             source.skipped["row", " with no label"] += lacking
             batch, labels = batch.filter(kept := pc.invert(missing)), labels.filter(kept)
         if len(labels):
-            is_plain = pa.types.is_primitive(labels.type) and not pa.types.is_temporal(labels.type)
-            self.label_type = (
-                self.label_type or pa.array(labels[:1].to_pylist() if is_plain else [""]).type
-            )
-            labels = self._conformed(batch, name, labels)
+            labels = (self._lists if self.several else self._conformed)(batch, name, labels)
         return self.rows(batch), labels
 
-    def _conformed(self, batch: Batch, name: str, labels: Any) -> Any:
-        """A model's labels are of one type, though its files may be of several formats."""
+    def _lists(self, batch: Batch, name: str, column: Any) -> Any:
+        """Each row's labels, without any that are blank."""
+        labels, rows = entries(column, self.separator)
+        if pa.types.is_nested((labels := plain(labels)).type) and len(labels):
+            batch.refuse(_mask(rows, len(column)), name, "is not a list of labels")
+        if labels.type == pa.string():
+            labels = _by_value(labels, _tidy)
+        kept = pc.invert(labels.is_null(nan_is_null=True))
+        labels, rows = labels.filter(kept), rows.filter(kept)
+        if len(labels):
+            labels = self._conformed(batch, name, labels, rows)
+        return as_lists(labels, rows, len(column))
+
+    def _conformed(self, batch: Batch, name: str, labels: Any, rows: Any = None) -> Any:
+        """A model's labels are of one type, though its files may be of several formats.
+
+        ``rows`` has the row of each label, unless each row has one.
+        """
+        is_plain = pa.types.is_primitive(labels.type) and not pa.types.is_temporal(labels.type)
+        self.label_type = (
+            self.label_type or pa.array(labels[:1].to_pylist() if is_plain else [""]).type
+        )
         encoded, found = labels.dictionary_encode(), []
         for place, label in enumerate(encoded.dictionary.to_pylist()):
             if (typed := self.typed(label)) is None:
-                problem = f"is not of the other labels' type, {self.label_type}"
-                batch.refuse(pc.equal(encoded.indices, place), name, problem)
+                wrong = pc.equal(encoded.indices, place)
+                wrong = wrong if rows is None else _mask(rows.filter(wrong), len(batch.table))
+                batch.refuse(wrong, name, f"is not of the other labels' type, {self.label_type}")
             found.append(typed)
         return pa.array(found, self.label_type).take(encoded.indices)
 
@@ -140,6 +175,10 @@ class Examples:
             if isinstance(typed, float | bytes) or _canonical(typed) == _canonical(label):
                 return typed
         return None
+
+
+def _mask(rows: Any, size: int) -> Any:
+    return pc.is_in(pa.array(range(size), rows.type), rows)
 
 
 def _canonical(label: Any) -> str:

@@ -2,19 +2,26 @@
 
 from typing import Any
 
-from nbfast import TableClassifier, TextClassifier
+from nbfast import LinearClassifier, TextClassifier
 from nbfast._fitted.display import aligned
 from nbfast.cli._messages import printable
+from nbfast.cli._models import Model, has_several_labels, reads_texts, separator_of, table_columns
 
 
-def describe(model: TextClassifier | TableClassifier) -> dict[str, Any]:
-    found: dict[str, Any] = {"model": "text" if isinstance(model, TextClassifier) else "table"}
+def describe(model: Model) -> dict[str, Any]:
+    found: dict[str, Any] = {"model": "text" if reads_texts(model) else "table"}
+    found["learner"] = "linear" if isinstance(model, LinearClassifier) else "bayes"
     found["label_column"] = model.metadata.get("label")
-    if isinstance(model, TextClassifier):
+    if reads_texts(model):
         found["text_column"] = model.metadata.get("text")
-        found["features"] = model.n_features or len(model.get_feature_names_out())
     else:
-        found["columns"] = model.columns_
+        found["columns"] = table_columns(model)
+    if isinstance(model, TextClassifier):
+        found["features"] = model.n_features or len(model.get_feature_names_out())
+    if isinstance(model, LinearClassifier):
+        found["several_labels"] = has_several_labels(model)
+        found["label_separator"] = separator_of(model)
+        found |= {"C": model.C_, "subwords": model.subwords_}
     options = {k: v for k, v in model.get_params().items() if k not in ("columns", "n_jobs")}
     if options["costs"]:
         options["costs"] = [[*pair, cost] for pair, cost in options["costs"].items()]
@@ -24,7 +31,8 @@ def describe(model: TextClassifier | TableClassifier) -> dict[str, Any]:
     sizes = [int(size) if size.is_integer() else size for size in model.class_count_.tolist()]
     pairs = zip(model.classes_.tolist(), sizes, strict=True)
     return found | {
-        "rows": sum(sizes),
+        # With several labels, a row counts once for each.
+        "rows": None if has_several_labels(model) else sum(sizes),
         "calibrated": model.calibrated_,
         "tuned": hasattr(model, "tuning_"),
         "options": options,
@@ -38,8 +46,9 @@ def report(found: dict[str, Any]) -> str:
             return ", ".join(f"{k}={v!s:.60}" for k, v in value.items() if v is not None)
         return {True: "yes", False: "no"}[value] if isinstance(value, bool) else str(value)
 
+    width = max(map(len, found))
     facts = (
-        f"{name.replace('_', ' '):<13} {printable(shown(value))}"
+        f"{name.replace('_', ' '):<{max(width, 13)}} {printable(shown(value))}"
         for name, value in found.items()
         if name != "classes" and value is not None
     )

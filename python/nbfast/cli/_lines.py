@@ -4,13 +4,15 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from nbfast.cli._batch import Batch, loose
+from nbfast.cli._batch import Batch, loose, plain
+from nbfast.cli._label_lists import as_lists, entries
 from nbfast.cli._text import Text
 
 MARK = "__label__"
@@ -32,27 +34,32 @@ def plain_lines(text: Text, name: str) -> Iterator[Batch]:
         yield Batch(pa.table({name: lines}), text.name, partial(_line, first))
 
 
-def fasttext_lines(text: Text, text_name: str, label_name: str) -> Iterator[Batch]:
+def fasttext_lines(text: Text, text_name: str, label_name: str, lists: bool) -> Iterator[Batch]:
+    """A batch's labels are lists if that is asked for, or if one of its lines has several."""
     pattern = rf"(?:^|[\s\pZ]){MARK}(?P<label>[^\s\pZ]*)"
     for batch in plain_lines(text, text_name):
-        lines = batch.table[text_name]
-        texts = pc.utf8_ltrim(
-            pc.replace_substring_regex(lines, pattern, " ", max_replacements=1), " "
-        )
-        if pc.any(several := pc.match_substring(texts, MARK)).as_py():
-            batch.refuse(several, text_name, "has several labels; a row can have only one")
+        lines = plain(batch.table[text_name])
+        texts = pc.utf8_ltrim(pc.replace_substring_regex(lines, pattern, " "), " ")
         labels = pc.struct_field(pc.extract_regex(lines, pattern), "label")
-        batch = batch._replace(table=pa.table({label_name: labels, text_name: texts}))
+        if lists or pc.any(pc.greater(pc.count_substring_regex(lines, pattern), 1)).as_py():
+            words, rows = entries(pc.split_pattern_regex(lines, r"[\s\pZ]+"), None)
+            is_label = pc.starts_with(words, MARK)
+            found = pc.utf8_slice_codeunits(words.filter(is_label), len(MARK))
+            labels = pc.if_else(
+                labels.is_valid(), as_lists(found, rows.filter(is_label), len(lines)), None
+            )
+        table = pa.table({label_name: labels, text_name: texts})
+        batch = batch._replace(table=table, is_fasttext=True)
         yield batch.filter(pc.or_(pc.is_valid(labels), pc.not_equal(texts, "")))
 
 
-def json_lines(text: Text) -> Iterator[Batch]:
+def json_lines(text: Text, label: str | None) -> Iterator[Batch]:
     for block, first in text.blocks():
         if (block := _with_line_feeds(block)).strip():
-            yield _json_batch(block, text.name, first)
+            yield _json_batch(block, text.name, first, label)
 
 
-def _json_batch(block: bytes, file: str, first: int) -> Batch:
+def _json_batch(block: bytes, file: str, first: int, label: str | None) -> Batch:
     def lines() -> list[tuple[int, bytes]]:
         return [pair for pair in enumerate(block.split(b"\n"), first) if pair[1].strip()]
 
@@ -60,7 +67,11 @@ def _json_batch(block: bytes, file: str, first: int) -> Batch:
     if table is None:
         records = [_record(line, f"{file}, line {number}") for number, line in lines()]
         names = dict.fromkeys(name for record in records for name in record)
-        table = pa.table({name: _column([row.get(name) for row in records]) for name in names})
+        columns = {}
+        for name in names:
+            convert = _labels if label and loose(name) == loose(label) else _column
+            columns[name] = convert([row.get(name) for row in records])
+        table = pa.table(columns)
     return Batch(_with_one_spelling(table), file, lambda row: f"line {lines()[row][0]}")
 
 
@@ -125,3 +136,13 @@ def _column(values: list[Any]) -> Any:
         v if v is None or isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values
     )
     return pa.array([text and text.encode(errors="replace") for text in texts], pa.string())
+
+
+def _labels(values: list[Any]) -> Any:
+    """Among lists of labels, a bare one is a list of one."""
+    if not any(isinstance(value, list) for value in values):
+        return _column(values)
+    lists = [value if isinstance(value, list) else [value] for value in values]
+    rows = [row for row, labels in enumerate(lists) for _ in labels]
+    found = as_lists(_column(list(chain.from_iterable(lists))), rows, len(lists))
+    return pc.if_else(pa.array([value is not None for value in values]), found, None)

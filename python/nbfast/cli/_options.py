@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from nbfast import TextClassifier
+from nbfast import LinearClassifier, TextClassifier
 from nbfast.cli._formats import READ
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,17 +31,35 @@ def _encoding(name: str) -> str:
         raise click.BadParameter(f"{name!r} is not an encoding") from None
 
 
+def _one_text(_: object, __: object, names: tuple[str, ...]) -> str | None:
+    if len(names) > 1:
+        raise click.UsageError("only train takes --text twice; a table model knows its columns")
+    return names[0] if names else None
+
+
+def _separator(text: str) -> str:
+    if not text:
+        raise click.BadParameter("it cannot be empty")
+    return text
+
+
+separator = click.option(
+    "--label-separator",
+    "separator",
+    type=_separator,
+    metavar="TEXT",
+    help="What stands between a row's several labels in one cell.",
+)
 decimal = click.option(
     "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the numbers do not tell."
 )
-reading = together(
+files = together(
     click.argument(
         "files",
         nargs=-1,
         required=True,
         type=click.Path(exists=True, dir_okay=False, allow_dash=True),
     ),
-    click.option("--text", metavar="COLUMN", help="The column of texts."),
     click.option(
         "--format", type=click.Choice(READ), help="The input's, if its name and start do not tell."
     ),
@@ -56,6 +74,13 @@ reading = together(
     click.option(
         "--quotes/--no-quotes", default=None, help="Whether CSV and TSV cells may be quoted."
     ),
+    separator,
+)
+reading = together(
+    click.option(
+        "--text", multiple=True, callback=_one_text, metavar="COLUMN", help="The column of texts."
+    ),
+    files,
 )
 
 
@@ -63,21 +88,32 @@ def _frequency(text: str) -> int | float:
     return int(text) if text.isdecimal() else float(text)
 
 
+def _number_or_auto(text: str) -> float | str:
+    return text if text == "auto" else float(text)
+
+
 def _by_label(text: str) -> Any:
     return json.loads(text) if text.lstrip().startswith("{") else text
+
+
+def _shown(default: Any) -> str:
+    return " ".join(map(str, default)) if isinstance(default, tuple) else str(default)
 
 
 def _option(
     name: str, kind: Any, help: str, metavar: str | None = None, **more: Any
 ) -> Callable[[F], F]:
     """It is None unless it is given, so the library's default holds."""
-    default = TextClassifier().get_params()[name]
+    of_linear = LinearClassifier().get_params()
+    default = (of_linear | TextClassifier().get_params())[name]
     flag = f"--{name.replace('_', '-')}"
     if kind is bool:
         flag, kind = f"{flag}/--no-{flag[2:]}", None
     elif isinstance(kind, list):
         kind = click.Choice(kind)
-    shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
+    shown = _shown(default)
+    if of_linear.get(name, default) != default:
+        shown += f"; {_shown(of_linear[name])} with --linear"
     help += "" if default is None else f"  [default: {shown}]"
     return click.option(flag, name, type=kind, default=None, help=help, metavar=metavar, **more)
 
@@ -85,6 +121,9 @@ def _option(
 jobs = _option("n_jobs", click.IntRange(1), "The most threads to use.")
 
 library = together(
+    _option("C", _number_or_auto, "With --linear: higher fits the rows more closely.", "NUMBER"),
+    _option("subwords", bool, "With --linear: use the character n-grams of words too."),
+    _option("metric", ["accuracy", "micro_f1", "macro_f1"], "With --linear: what labels aim at."),
     click.option(
         "--alpha", type=float, help="Additive smoothing.  [default: chosen for text; 1 for tables]"
     ),

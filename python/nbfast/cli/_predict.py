@@ -1,14 +1,15 @@
 """``nbfast predict``."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 
-from nbfast import TextClassifier
 from nbfast.cli._batch import matches, unused
-from nbfast.cli._examples import Examples, Model
+from nbfast.cli._examples import Examples
+from nbfast.cli._label_lists import check_separable, joined
 from nbfast.cli._messages import say
+from nbfast.cli._models import Model
 from nbfast.cli._source import Source
 
 
@@ -40,6 +41,14 @@ def predictions(
         is_empty = False
         yield classified(examples.rows(batch), batch.table)
     if is_empty:
-        nothing = pa.array([], pa.string() if isinstance(model, TextClassifier) else pa.null())
+        nothing = pa.array([], pa.string() if examples.is_text else pa.null())
         table = pa.table(dict.fromkeys(source.wanted, nothing))
         yield classified(dict.fromkeys(examples.kinds, nothing), table)
+
+
+def with_joined_labels(tables: Iterable[Any], model: Model, separator: str) -> Iterator[Any]:
+    """For the formats that have no lists."""
+    check_separable(model.classes_.tolist(), separator)
+    for table in tables:
+        place = table.column_names.index("prediction")
+        yield table.set_column(place, "prediction", joined(table[place], separator))

@@ -47,6 +47,8 @@ class Source:
         #: The wanted columns that a file of lines, which names none, fills.
         self.text: str | None = None
         self.label: str | None = None
+        #: Whether fastText's labels are wanted as lists, even where each line has one.
+        self.label_lists = False
         #: The rows left out so far, by what they are and why.
         self.skipped: Counter[tuple[str, str]] = Counter()
         #: Whether the user named no columns, so that only fastText's lines can be read.
@@ -78,8 +80,13 @@ class Source:
                         bar.update(done - bar.n)
         if bar is not None:
             bar.close()
+        self.say_skipped()
+
+    def say_skipped(self) -> None:
+        """Tell of the rows that were left out since this was last called."""
         for (noun, why), number in (+self.skipped).items():
             say(f"left out {counted(number, noun)}{why}")
+        self.skipped.clear()
 
     def _read(self, file: Any, name: str) -> Iterator[Batch]:
         try:
@@ -126,9 +133,9 @@ class Source:
             if kind == "lines":
                 return plain_lines(text, self.text)
             self.needs_names = False
-            return fasttext_lines(text, self.text, self.label or "label")
+            return fasttext_lines(text, self.text, self.label or "label", self.label_lists)
         if kind == "jsonl":
-            return json_lines(text)
+            return json_lines(text, self.label)
         if not "".join(lines).strip():
             raise ValueError(f"{text.name} is empty, without even a header")
         separators = "\t" + SEPARATORS if kind == "tsv" else SEPARATORS

@@ -4,72 +4,82 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from tempfile import TemporaryFile
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from click import UsageError
 
-from nbfast import TableClassifier, TextClassifier, tune
+from nbfast import LinearClassifier, TableClassifier, TextClassifier, tune
 from nbfast._bayes.selection import choose_alpha
 from nbfast._fitted.calibration import Calibration
 from nbfast._fitted.evaluation import MissingClassesError
 from nbfast._fitted.sample import Sample
+from nbfast._linear.model import kinds
 from nbfast.cli._batch import Batch, loose, matches
-from nbfast.cli._examples import Examples, Model, are_dates, used_columns
+from nbfast.cli._calibrate import SAMPLED_TEXT, expectation
+from nbfast.cli._examples import Examples, Labelled, are_dates
+from nbfast.cli._look_ahead import settling_labels
 from nbfast.cli._messages import counted, say
+from nbfast.cli._models import SEPARATOR, Bayes, Model, table_columns
+from nbfast.cli._plan import ONE_LABEL, Plan, flag
 from nbfast.cli._source import Source
 
 #: About the most rows, and bytes of them, that ``--tune`` tunes on.
 TUNED_ROWS, TUNED_BYTES = 300_000, 20 << 20
-#: The most text that is held to calibrate on, and the most categories that are compared.
-_SAMPLED_TEXT, _COMPARED = 8 << 20, 20_000
+#: The most categories that are compared.
+_COMPARED = 20_000
 #: Fewer new rows than this show an accuracy to no better than some five points.
 _FEWEST_ROWS = 100
 
-Labelled = tuple[dict[Any, Any], Any]
 
-
-class Plan(NamedTuple):
-    label: str
-    text: str | None
-    #: For a table: the kinds that were given.
-    columns: dict[str, str]
-    #: The library's options that were given.
-    options: dict[str, Any]
-    decimal: str | None
-
-
-def train(source: Source, plan: Plan, earlier: Model | None, tuned: bool) -> Model:
+def train(source: Source, plan: Plan, earlier: Bayes | None, tuned: bool) -> Model:
     if earlier:
         examples = Examples.of(earlier, plan.text, plan.decimal)
     else:
-        examples = Examples({plan.text: "text"} if plan.text else {}, bool(plan.text), plan.decimal)
+        texts = {plan.text: "text"} if plan.text else {}
+        examples = Examples(texts, bool(texts), plan.decimal, plan.separator)
     examples.ask(source, plan.label)
-    if not earlier and not plan.text:
-        source.others = True
+    if is_new_table := not earlier and not plan.text:
+        source.others = plan.others
         source.wanted += [name for name, kind in plan.columns.items() if kind != "ignore"]
+    read = iter(source)
+    if plan.linear:
+        read = settling_labels(read, plan.label, examples)
+        examples.advice = "the first rows have no lists, so give --label-separator"
     given: dict[str, str] = {}
 
     def labelled() -> Iterator[Labelled]:
-        for batch in source:
+        for batch in read:
             if not examples.kinds:
                 given.update(_settle(examples, batch, plan))
             rows, labels = examples.labelled(batch, plan.label, source)
             if len(labels):
                 yield rows, labels
+        source.say_skipped()  # batches that waited come after the source has ended
 
     batches = labelled()
     if (first := next(batches, None)) is None:
         raise ValueError(f"there are no rows with a label in {plan.label!r} to learn from")
+    if examples.several and (found := [name for name in ONE_LABEL if name in plan.options]):
+        raise UsageError(f"{flag(found[0])} is for one label to a row; see --metric macro_f1")
     options = _with_typed_labels(plan.options, examples)
-    model = earlier or (TextClassifier() if plan.text else TableClassifier(columns=given or None))
+    model: Model
+    if plan.linear:
+        model = LinearClassifier(columns=given or None)
+    else:
+        model = earlier or (
+            TextClassifier() if plan.text else TableClassifier(columns=given or None)
+        )
     model.set_params(**options)
-    if is_new_table := not earlier and not plan.text:
-        model.partial_fit(*first)
-        examples.kinds = dict(used_columns(model, None))
+    if is_new_table:
+        columns = _start_table(model, first)
+        examples.kinds = {name: kind for name, kind in columns.items() if kind != "ignore"}
         examples.ask(source, plan.label)
         first = {name: first[0][name] for name in examples.kinds}, first[1]
-        say(f"columns: {_kinds(model, given)}")
+        say(f"columns: {_shown(columns | given)}")
+        if plan.linear:
+            model.set_params(columns=columns | given)
 
     categories = {
         name: set[Any]() for name, kind in examples.kinds.items() if kind == "categorical"
@@ -86,32 +96,58 @@ def train(source: Source, plan: Plan, earlier: Model | None, tuned: bool) -> Mod
                 )
             yield examples.X(rows), labels
 
-    if is_tf_idf := options.get("weighting") == "tfidf" and not earlier:
-        X, y = map(pa.chunked_array, zip(*pairs(), strict=True))
-        model = tune(X, y, **options) if tuned else model.fit(X, y)
-    elif tuned:
-        model = _tuned(pairs(), options)
-    if not tuned:
+    if isinstance(model, LinearClassifier):
+        model._fit_parts((X, y, None) for X, y in pairs())
+    else:
         before = model.class_count_.sum() if earlier else 0
-        sample = (
-            _learn(model, [(X, y)], 1) if is_tf_idf else _learn(model, pairs(), int(is_new_table))
-        )
-        if earlier:
+        model, sample = _count(model, pairs(), options, tuned, bool(earlier), is_new_table)
+        if sample and earlier:
             say(_recalibrate(model, sample, seen, before))
-        else:
+        elif sample:
             _finish(model, sample, "alpha" not in options)
     names = {"label": plan.label} | ({"text": plan.text} if plan.text else {})
+    if examples.several:
+        names["label_separator"] = plan.separator or SEPARATOR
     model.metadata = {**names, **model.metadata}
     _point_out_lookalikes(plan.label, model.classes_)
     for name, values in categories.items():
         _point_out_lookalikes(name, sorted({*map(str, values)}))
     say(f"learned {counted(seen, 'row')}; the model has {counted(len(model.classes_), 'class')}")
     if not earlier:
-        say(_expectation(model))
+        say(expectation(model))
     return model
 
 
-def _finish(model: Model, sample: Sample, chooses_alpha: bool) -> None:
+def _start_table(model: Model, first: Labelled) -> dict[Any, str]:
+    """The kinds of the columns, from the first batch. Naive Bayes learns it as it infers them."""
+    if not isinstance(model, LinearClassifier):
+        return table_columns(model.partial_fit(*first))
+    schema = model._options()[0]
+    settled = schema.resolve(schema.open(first[0]))
+    assert settled
+    return kinds(settled.columns or {})
+
+
+def _count(
+    model: Bayes,
+    batches: Iterable[tuple[Any, Any]],
+    options: dict[str, Any],
+    tuned: bool,
+    is_update: bool,
+    is_new_table: bool,
+) -> tuple[Bayes, Sample | None]:
+    """Learn by Naive Bayes. A sample comes back to calibrate on, unless tuning has done that."""
+    if options.get("weighting") == "tfidf" and not is_update:
+        X, y = map(pa.chunked_array, zip(*batches, strict=True))
+        if tuned:
+            return tune(X, y, **options), None
+        return model, _learn(model.fit(X, y), [(X, y)], 1)
+    if tuned:
+        return _tuned(batches, options), None
+    return model, _learn(model, batches, int(is_new_table))
+
+
+def _finish(model: Bayes, sample: Sample, chooses_alpha: bool) -> None:
     """Check a new model, settle its smoothing, and calibrate it."""
     learned = model._model()
     learned.finish_fit()
@@ -129,7 +165,7 @@ def _finish(model: Model, sample: Sample, chooses_alpha: bool) -> None:
     model._calibrate_on(lambda *_: sample)
 
 
-def _recalibrate(model: Model, sample: Sample, new: int, before: float) -> str:
+def _recalibrate(model: Bayes, sample: Sample, new: int, before: float) -> str:
     """Calibrate again if the new rows are most of the model, and say what was done.
 
     Fewer rows are often corrections, which show the model at its worst.
@@ -146,47 +182,15 @@ def _recalibrate(model: Model, sample: Sample, new: int, before: float) -> str:
         model._calibrate_on(lambda *_: sample)
     except MissingClassesError:
         return f"{kept}, as the new rows lack some common classes; see nbfast calibrate --help"
-    return f"calibrated on the new rows, as they are most of the model; {_expectation(model)}"
+    return f"calibrated on the new rows, as they are most of the model; {expectation(model)}"
 
 
-def _expectation(model: Model) -> str:
-    if not model.calibrated_:
-        return "a model of one class cannot be calibrated"
-    report = model.report_
-    rows = counted(report.rows, "row")
-    return f"expect an accuracy of {report.accuracy:.1%}, as on {rows} scored as if new"
-
-
-def calibrate_held_out(model: Model, source: Source, examples: Examples, label: str) -> None:
-    def read(learned: Any, n_jobs: int | None) -> Sample:
-        examples.ask(source, label)
-        sample = Sample(learned.schema, n_jobs, _SAMPLED_TEXT)
-        for rows, labels in (examples.labelled(batch, label, source) for batch in source):
-            sample.read(examples.X(rows), labels, None, learned.classes, any_label=True)
-        if learned.schema.text and _seem_learned(model, sample):
-            say("the model seems to have learned these rows; if so, it will be too sure of itself")
-        return sample
-
-    say(_expectation(model._calibrate_on(read, held_out=True)))
-
-
-def _seem_learned(model: Model, sample: Sample) -> bool:
-    """Whether the model's counts hold every word of the rows, under their labels."""
-    if len(sample.finish(model._model().classes).labels) > len(model.classes_):
-        return False
-    try:
-        model._left_out(model._model(), model._options()[1], sample)
-    except ValueError:
-        return False
-    return True
-
-
-def _learn(model: Model, batches: Iterable[tuple[Any, Any]], learned: int) -> Sample:
+def _learn(model: Bayes, batches: Iterable[tuple[Any, Any]], learned: int) -> Sample:
     """Learn all but the first ``learned`` batches, and return a sample of them all."""
     sample = None
     for number, (X, y) in enumerate(batches):
         now = (model if number < learned else model.partial_fit(X, y))._model()
-        sample = sample or Sample(now.schema, model._options()[1].n_jobs, _SAMPLED_TEXT)
+        sample = sample or Sample(now.schema, model._options()[1].n_jobs, SAMPLED_TEXT)
         sample.read(X, y, None, now.classes)
     assert sample
     return sample
@@ -206,10 +210,9 @@ def _settle(examples: Examples, batch: Batch, plan: Plan) -> dict[str, str]:
     return given
 
 
-def _kinds(model: Any, given: dict[str, str]) -> str:
-    kinds = model.columns_ | given
-    unnamed = [name for name in kinds if name.startswith("Unnamed: ") and kinds[name] == "ignore"]
-    return ", ".join(f"{name}={kind}" for name, kind in kinds.items() if name not in unnamed)
+def _shown(columns: dict[str, str]) -> str:
+    unnamed = [x for x, kind in columns.items() if x.startswith("Unnamed: ") and kind == "ignore"]
+    return ", ".join(f"{name}={kind}" for name, kind in columns.items() if name not in unnamed)
 
 
 def _with_typed_labels(options: dict[str, Any], examples: Examples) -> dict[str, Any]:
@@ -226,7 +229,7 @@ def _with_typed_labels(options: dict[str, Any], examples: Examples) -> dict[str,
     }
 
 
-def _tuned(batches: Iterable[tuple[Any, Any]], options: dict[str, Any]) -> Model:
+def _tuned(batches: Iterable[tuple[Any, Any]], options: dict[str, Any]) -> Bayes:
     """Tune on rows from all over the input, which may be sorted by label, and learn the rest."""
     with TemporaryFile() as file:
         sizes, rows = [], 0

@@ -1,0 +1,78 @@
+"""``nbfast calibrate``, and what a calibration says to expect."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from nbfast import LinearClassifier
+from nbfast._fitted.sample import MAX_ROWS, Sample
+from nbfast.cli._examples import Examples, Labelled
+from nbfast.cli._messages import counted, say
+from nbfast.cli._models import Bayes, Model, has_several_labels
+from nbfast.cli._source import Source
+
+#: The most text that is held to calibrate on.
+SAMPLED_TEXT = 8 << 20
+
+
+def expectation(model: Model) -> str:
+    if not model.calibrated_:
+        return "a model of one class cannot be calibrated"
+    report = model.report_
+    figure = (
+        f"a micro F1 of {report.micro_f1:.1%}"
+        if has_several_labels(model)
+        else f"an accuracy of {report.accuracy:.1%}"
+    )
+    return f"expect {figure}, as on {counted(report.rows, 'row')} scored as if new"
+
+
+def calibrate_held_out(model: Model, source: Source, examples: Examples, label: str) -> None:
+    examples.ask(source, label)
+    batches = (examples.labelled(batch, label, source) for batch in source)
+
+    def read(learned: Any, n_jobs: int | None) -> Sample:
+        sample = Sample(learned.schema, n_jobs, SAMPLED_TEXT)
+        for rows, labels in batches:
+            sample.read(examples.X(rows), labels, None, learned.classes, any_label=True)
+        if (
+            examples.is_text
+            and not isinstance(model, LinearClassifier)
+            and _seem_learned(model, sample)
+        ):
+            say("the model seems to have learned these rows; if so, it will be too sure of itself")
+        return sample
+
+    if examples.several:
+        if not (held := _evenly_spaced(batches)):
+            raise ValueError(f"there are no rows with a label in {label!r} to calibrate on")
+        y, *columns = map(list, zip(*held, strict=True))
+        X = examples.X(dict(zip(examples.kinds, columns, strict=True)))
+        # An iterator, as lists of 0 and 1 that are all of one length would pass for a matrix.
+        model.calibrate(X, iter(y), held_out=True)
+    else:
+        model._calibrate_on(read, held_out=True)
+    say(expectation(model))
+
+
+def _evenly_spaced(batches: Iterable[Labelled]) -> list[tuple[Any, ...]]:
+    """As many rows as a calibration takes, from all over the input: the labels, then the cells."""
+    held: list[tuple[Any, ...]] = []
+    step, seen = 1, 0
+    for rows, labels in batches:
+        columns = (each[-seen % step :: step].to_pylist() for each in (labels, *rows.values()))
+        held += zip(*columns, strict=True)
+        seen += len(labels)
+        while len(held) > MAX_ROWS:
+            held, step = held[::2], 2 * step
+    return held
+
+
+def _seem_learned(model: Bayes, sample: Sample) -> bool:
+    """Whether the model's counts hold every word of the rows, under their labels."""
+    if len(sample.finish(model._model().classes).labels) > len(model.classes_):
+        return False
+    try:
+        model._left_out(model._model(), model._options()[1], sample)
+    except ValueError:
+        return False
+    return True
