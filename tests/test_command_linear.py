@@ -104,7 +104,9 @@ def test_several_labels_go_back_as_each_format_has_them(command, monkeypatch, su
 
 def test_what_several_labels_cannot_do_is_said(command):
     assert "--linear" in command("train rows.jsonl --label tags --text body -o m.nb", status=1).err
+    assert "separator ';'" in command("train rows.csv --label tags --text body -o m.nb").err
     command(TAG)
+    assert '\n"\'=bill;ship",' in command("predict m.nb rows.jsonl --keep tags").out
     assert "holds the sep" in command("predict m.nb rows.csv --label-separator =", status=1).err
     pytest.importorskip("matplotlib")
     assert "one label to a row" in command("evaluate m.nb rows.csv --plot x.png", status=2).err

@@ -5,9 +5,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from nbfast.cli._batch import matches, unused
+from nbfast.cli._batch import matches, plain, unused
 from nbfast.cli._examples import Examples
-from nbfast.cli._label_lists import check_separable, joined
+from nbfast.cli._label_lists import check_separable, is_list, joined
 from nbfast.cli._messages import say
 from nbfast.cli._models import Model
 from nbfast.cli._source import Source
@@ -47,8 +47,12 @@ def predictions(
 
 
 def with_joined_labels(tables: Iterable[Any], model: Model, separator: str) -> Iterator[Any]:
-    """For the formats that have no lists."""
+    """For the formats that have no lists. A kept column of true labels is joined too."""
     check_separable(model.classes_.tolist(), separator)
+    names = "prediction", model.metadata.get("label", "label")
     for table in tables:
-        place = table.column_names.index("prediction")
-        yield table.set_column(place, "prediction", joined(table[place], separator))
+        for place in {at for name in names for at in matches(name, table.column_names)}:
+            if is_list(lists := plain(table[place])):
+                check_separable(lists.flatten().unique().drop_null().to_pylist(), separator)
+                table = table.set_column(place, table.column_names[place], joined(lists, separator))
+        yield table

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, product
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -110,6 +110,8 @@ def train(source: Source, plan: Plan, earlier: Bayes | None, tuned: bool) -> Mod
         names["label_separator"] = plan.separator or SEPARATOR
     model.metadata = {**names, **model.metadata}
     _point_out_lookalikes(plan.label, model.classes_)
+    if not (earlier or examples.several):
+        _point_out_joined(model.classes_)
     for name, values in categories.items():
         _point_out_lookalikes(name, sorted({*map(str, values)}))
     say(f"learned {counted(seen, 'row')}; the model has {counted(len(model.classes_), 'class')}")
@@ -262,4 +264,14 @@ def _point_out_lookalikes(column: Any, labels: Iterable[Any]) -> None:
         key = re.sub(r"\.0*$", "", loose(str(label)))
         if seen.setdefault(key, label) != label:
             return say(f"{seen[key]!r} and {label!r} in {column!r} look alike, but count as two")
+    return None
+
+
+def _point_out_joined(classes: Iterable[Any]) -> None:
+    """A class that is two others with a mark between them was likely meant as several labels."""
+    labels = dict.fromkeys(map(str, classes))
+    for mark, label in product("|;,", labels):
+        if mark in label and all(part.strip() in labels for part in label.split(mark)):
+            advice = f"for several to a row, give --linear --label-separator '{mark}'"
+            return say(f"{label!r:.80} counts as one label; {advice}")
     return None
