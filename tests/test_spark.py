@@ -228,9 +228,12 @@ def test_the_examples_of_the_manual(spark):
     dask = optional("dask.dataframe")
     frame = dask.from_pandas(pd.DataFrame({"body": TEXTS, "team": LABELS}), npartitions=3)
     names = {"spark": spark, "frame": frame, "nbfast": nbfast}
-    on_spark, on_dask = re.findall(r"```py\n(.*?)```", (ROOT / "docs/spark.md").read_text(), re.S)
+    page = (ROOT / "docs/spark.md").read_text()
+    on_spark, linear, on_dask = re.findall(r"```py\n(.*?)```", page, re.S)
     exec(on_spark, names)
     assert names["model"].classes == ["bill", "ship"]
+    exec(linear, names)
+    assert names["local"].thresholds_.shape == (2,)
     exec(on_dask, names)
     assert file_bytes(names["model"]) == file_bytes(TextClassifier().fit(TEXTS, LABELS))
 
@@ -241,3 +244,22 @@ def test_a_model_crosses_in_pieces(monkeypatch, model):
     pieces = pa.Table.from_batches(_tasks.merge(True, [parts]))["model"].to_pylist()
     assert max(map(len, pieces)) == 500
     assert file_bytes(_tasks._decode(b"".join(pieces))) == file_bytes(model.merge(model))
+
+
+@only("local")
+@pytest.mark.parametrize("form", ["text", "table", "lists", "matrix"])
+def test_a_linear_model_predicts_as_on_one_machine_after_saving(spark, tmp_path, form):
+    texts = ["late parcel", "refund invoice", "late parcel refund invoice", "hello"] * 5
+    table = pa.table({"body": texts, "kg": [1.5, 2.5, 3.5, None] * 5})
+    X, inputs = (table, None) if form == "table" else (texts, ["body"])
+    y = {
+        "lists": [["ship"], ["bill"], ["ship", "bill"], []],
+        "matrix": [[1, 0], [0, 1], [1, 1], [0, 0]],
+    }.get(form, ["ship", "bill", "bill", "other"])
+    local = nbfast.LinearClassifier().fit(X, y * 5)
+    NaiveBayesModel.from_local(local, inputs).save(path := str(tmp_path / "stage"))
+    stage = NaiveBayesModel.load(path)
+    rows = stage.transform(spark.createDataFrame(table)).collect()
+    assert [row.prediction for row in rows] == pa.table(local.classify(X))["prediction"].to_pylist()
+    assert_close([row.probability.toArray() for row in rows], local.predict_proba(X))
+    assert type(stage.to_local().predict(X)) is type(local.predict(X))

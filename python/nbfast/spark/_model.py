@@ -11,9 +11,9 @@ from pyspark.sql import functions, types
 from pyspark.sql.pandas.types import to_arrow_type
 
 from nbfast._classifiers.base import Classifier
-from nbfast._classifiers.table import TableClassifier
 from nbfast._fitted.options import LiveOptions
 from nbfast._input.tables import Name
+from nbfast._linear.model import LinearModel
 from nbfast.spark._params import OPTIONS, Stage, column
 from nbfast.spark._saving import ModelReader, Writer
 from nbfast.spark._tasks import Scoring, encode
@@ -33,7 +33,8 @@ _OF_PYTHON = {str: "string", bytes: "binary", bool: "boolean", int: "bigint", fl
 class NaiveBayesModel(Model, Stage, MLWritable, MLReadable):
     """Adds to each row its label, and a vector of probabilities in the order of `classes`.
 
-    `NaiveBayes.fit` and `from_local` make one. An output column named "" is left out.
+    `NaiveBayes.fit` and `from_local` make one. An output column named "" is left out. If the
+    model gives a row several labels, the prediction is an array of them, the likeliest first.
     """
 
     def __init__(self, model: Classifier[Any], label_type: str) -> None:
@@ -53,13 +54,13 @@ class NaiveBayesModel(Model, Stage, MLWritable, MLReadable):
         if not isinstance(model, Classifier):
             raise TypeError(f"from_local takes a fitted classifier, not a {type(model).__name__}")
         stage = cls(_copy(model), _OF_PYTHON[type(model.classes_.tolist()[0])])
-        if inputCols is None and isinstance(model, TableClassifier):
-            inputCols = [str(name) for name, kind in model.columns_.items() if kind != "ignore"]
+        if inputCols is None and not (schema := model._model().schema).text:
+            inputCols = list(map(str, schema.used))
         stage.setParams(inputCols=inputCols, **params)._sources()
         return stage
 
     def to_local(self) -> Classifier[Any]:
-        """Return a copy of the model, as a `TextClassifier` or a `TableClassifier`."""
+        """Return a copy of the model, as the classifier that it was."""
         model, options = _copy(self._model), self._given_options()
         # Of the Params that were set since, these take effect with no refit.
         return model.set_params(**{k: v for k, v in options.items() if k in LiveOptions._fields})
@@ -71,25 +72,29 @@ class NaiveBayesModel(Model, Stage, MLWritable, MLReadable):
 
     def _sources(self) -> dict[Name, str]:
         """For each column that the model reads, the one of the data frame."""
-        inputs, model = self._inputs(), self._model
-        if not isinstance(model, TableClassifier):
+        inputs, schema = self._inputs(), self._model._model().schema
+        if schema.text:
             if len(inputs) > 1:
                 raise ValueError(f"a text model takes one column in inputCols, not {inputs!r}")
             return {inputs[0]: inputs[0]}
-        sources: dict[Name, str] = {name: str(name) for name in model.columns_}
+        sources: dict[Name, str] = {name: str(name) for name in schema.columns or ()}
         if all(isinstance(name, int) for name in sources) and set(inputs) - {*sources.values()}:
             if list(sources) != list(range(len(inputs))):
                 raise ValueError(f"the model needs {len(sources)} inputCols, not {len(inputs)}")
             sources = dict(enumerate(inputs))
-        sources = {name: sources[name] for name, kind in model.columns_.items() if kind != "ignore"}
+        sources = {name: sources[name] for name in schema.used}
         if absent := [name for name in sources.values() if name not in inputs]:
             raise ValueError(f"inputCols lacks {absent[0]!r}, which the model uses")
         return sources
 
     def _transform(self, dataset: Any) -> Any:
-        sources, data = self._sources(), encode(self.to_local())
+        sources, local, kind = self._sources(), self.to_local(), LABEL_TYPES[self._label_type]
+        if isinstance(learned := local._model(), LinearModel) and learned.label_form:
+            # Of a model that was trained on a matrix too, whose labels are its columns' numbers.
+            learned.label_form, kind = "lists", types.ArrayType(kind)
+        data = encode(local)
         scoring = Scoring(sha256(data).hexdigest(), data, list(sources))
-        inputs, kind = list(map(column, sources.values())), LABEL_TYPES[self._label_type]
+        inputs = list(map(column, sources.values()))
         # Only the inputs cross to Python, and Spark drops a function whose result is not used.
         labels = _function(partial(scoring.labels, to_arrow_type(kind)), kind, "nbfast_label")
         doubles = types.ArrayType(types.DoubleType())

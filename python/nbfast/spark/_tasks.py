@@ -11,8 +11,8 @@ from pyspark import TaskContext, cloudpickle
 
 from nbfast._bayes.model import BayesModel
 from nbfast._classifiers.base import Classifier
-from nbfast._classifiers.text import TextClassifier
 from nbfast._input.tables import Name
+from nbfast._terms.schema import Schema
 
 #: The schema of the partial models, each a row.
 PARTS = "part int, model binary"
@@ -35,9 +35,9 @@ def _decode(data: Any) -> Any:
     return model.set_params(n_jobs=max(1, int(task.cpus())) if task else None)
 
 
-def _rows(model: Classifier[Any], names: list[Name], columns: Iterable[Any]) -> Any:
+def _rows(schema: Schema, names: list[Name], columns: Iterable[Any]) -> Any:
     table = dict(zip(names, columns, strict=False))
-    return table[names[0]] if isinstance(model, TextClassifier) else table
+    return table[names[0]] if schema.text else table
 
 
 def _parts(number: int, data: bytes) -> Any:
@@ -55,13 +55,14 @@ def count(unfitted: bytes, names: list[Name], label: str, batches: Iterable[Any]
     It comes only at the end, so a task that fails and runs again is counted once.
     """
     model, is_empty = _decode(unfitted), True
+    schema = model._options()[0]
     for batch in filter(len, batches):
         labels, *weights = batch.columns[len(names) :]
         if labels.is_null(nan_is_null=True).true_count:
             raise ValueError(f"the column {label!r} has rows with no label; drop them first")
         if weights and weights[0].null_count:
             raise ValueError("the weightCol has rows with no weight; fill them first")
-        model.partial_fit(_rows(model, names, batch.columns), labels, None, *weights)
+        model.partial_fit(_rows(schema, names, batch.columns), labels, None, *weights)
         is_empty = False
     if not is_empty:
         yield _parts(_partition(), encode(model))
@@ -100,10 +101,12 @@ class Scoring:
 
     def labels(self, kind: Any, *columns: Any) -> Any:
         model = self._model()
-        return pa.array(model.predict(_rows(model, self._names, columns))).cast(kind)
+        return pa.array(model.predict(_rows(model._model().schema, self._names, columns))).cast(
+            kind
+        )
 
     def probabilities(self, *columns: Any) -> Any:
         model = self._model()
-        scores = model.predict_proba(_rows(model, self._names, columns))
+        scores = model.predict_proba(_rows(model._model().schema, self._names, columns))
         starts = np.arange(0, scores.size + 1, scores.shape[1])
         return pa.ListArray.from_arrays(pa.array(starts, pa.int32()), scores.ravel())
