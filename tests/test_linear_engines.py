@@ -143,6 +143,7 @@ def test_the_engines_solve_several_terms_and_rows_of_any_number_of_classes_alike
     rng, rows, width = np.random.default_rng(1), 60, 30
     texts = [" ".join(f"w{n}" for n in rng.integers(12, size=row % 7)) for row in range(2 * rows)]
     tables = [rng.random((ids, width)) * (rng.random((ids, width)) < 0.2) for ids in (13, 13, 5)]
+    tables[0][:, 25:] = tables[1][:, 25:] = tables[2][:, :25] = 0  # ids share no feature
     ids = rng.integers(5, size=rows, dtype=np.uint32)
     classes = [rng.permutation(4)[: row % 3].tolist() for row in range(rows)]
     scored = np.flatnonzero(np.arange(rows) % 4 < 2).astype(np.uint32)[::-1].copy()
