@@ -89,6 +89,12 @@ class Cells:
     def find(self, text: bool) -> int | None:
         """The first row that has a text or, if not ``text``, a finite number."""
 
+    @staticmethod
+    def of_codes(
+        values: list[Any], codes: NDArray[np.int64], convert: Callable[[Any, int], Any]
+    ) -> Cells:
+        """The one of ``values`` that each code names. A negative code is missing."""
+
     def numbers(self) -> _Floats:
         """NaN for a cell that is no finite number."""
 
@@ -190,6 +196,19 @@ class Scorer:
 
     def classify(self, batch: _Batch, count: int, wanted: list[int], n_jobs: _Jobs) -> Any:
         """The fields of a `Classified`, with the ``count`` likeliest and the ``wanted`` classes."""
+
+    def label_sets(
+        self,
+        batch: _Batch,
+        rule: tuple[_Floats, _Floats, float, _Floats],
+        wants_log_odds: bool,
+        n_jobs: _Jobs,
+    ) -> tuple[_Ids, _Ids, _Floats, _Floats, _Floats]:
+        """Gives a label if ``slope * score + intercept + rivalry * best score`` reaches its least.
+
+        The ``rule`` has those four. The result has the number of each row's labels; those labels,
+        the likeliest first; each row's coverage and known features; and any log-odds, by row.
+        """
 
     def contributions(
         self, batch: _Batch, classes: tuple[int, int | None]

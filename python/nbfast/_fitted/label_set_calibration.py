@@ -45,13 +45,11 @@ class LabelSetCalibration(NamedTuple):
     thresholds: Floats
     rivalry: float
 
-    def log_odds(self, scores: Floats) -> Floats:
-        """By row and label. The scores are overwritten."""
-        shared = self.rivalry * scores.max(axis=1, keepdims=True)
-        scores *= self.slopes
-        scores += self.intercepts
-        scores += shared
-        return scores
+    def for_engine(self) -> tuple[Floats, Floats, float, Floats]:
+        """The rule that ``Scorer.label_sets`` takes."""
+        with np.errstate(divide="ignore"):
+            least_log_odds = np.log(self.thresholds) - np.log1p(-self.thresholds)
+        return self.slopes, self.intercepts, self.rivalry, least_log_odds
 
     def describe(self) -> dict[str, Any]:
         """Its entry in a model file."""

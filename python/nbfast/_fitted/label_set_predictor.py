@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
+from itertools import starmap
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,59 +18,88 @@ from nbfast._fitted.model import Adjustments, Model
 from nbfast._fitted.options import LiveOptions
 from nbfast._fitted.predictor import Classified, Output, Predictor
 from nbfast._fitted.sample import MAX_ROWS, MAX_SCORES
+from nbfast._input.columns import Column
 from nbfast._input.label_sets import LabelSets, form_of, read_label_sets
+from nbfast._input.tables import Table
 from nbfast._input.targets import all_weights, check_length
 from nbfast._values.labels import Label, check_same_kind
 
 
+class Decided(NamedTuple):
+    """By row."""
+
+    #: The likeliest label of a row comes first.
+    given: LabelSets
+    coverages: Floats
+    known: Floats
+    #: By row and label, if they were wanted.
+    log_odds: Floats
+
+    def chances(self) -> tuple[Floats, NDArray[np.bool_], Floats]:
+        """The probabilities, which labels are given, and the chance that all of a row's are right.
+
+        That chance takes the labels as independent.
+        """
+        shares = sigmoid(self.log_odds)
+        given = self.given.matrix(np.arange(len(shares)), shares.shape[1])
+        return shares, given, np.abs(shares - ~given).prod(axis=1)
+
+
+class Scored(NamedTuple):
+    """Labelled rows, and the raw scores that a calibration starts from."""
+
+    #: The model's classes, and then any other labels.
+    labels: list[Label]
+    scores: Floats
+    known: Floats
+    #: By row and label.
+    truths: NDArray[np.bool_]
+    weights: Floats
+
+
 class LabelSetPredictor(Predictor):
-    """The engine gives the raw scores, and each label is then decided on its own."""
+    """Each label is decided on its own. `predict` answers in the ``form`` that ``y`` had."""
 
     def __init__(self, model: Model, live: LiveOptions, form: str) -> None:
         check_no_priors(live)
         super().__init__(model, live)
         calibration = model.adjustments.calibration
         assert isinstance(calibration, LabelSetCalibration)
-        self._calibration, self._form, self.decide_one = calibration, form, None
-        with np.errstate(divide="ignore"):
-            self._least_log_odds = np.log(calibration.thresholds) - np.log1p(
-                -calibration.thresholds
-            )
+        self._slopes, self._rule = calibration.slopes, calibration.for_engine()
+        self._form, self.decide_one = form, None
 
-    def _raw_scores(self, batch: Any, size: int) -> Floats:
-        return self.score_batch(batch, size, "joint")
-
-    def _log_odds(self, X: object) -> Iterator[Floats]:
-        for batch, size in self.batches(self.schema.open(X), len(self.labels)):
-            yield self._calibration.log_odds(self._raw_scores(batch, size))
+    def _decide(self, batch: Any, wants_log_odds: bool = True) -> Decided:
+        counts, classes, *rest = self._scorer.label_sets(
+            batch, self._rule, wants_log_odds, self._n_jobs
+        )
+        return Decided(LabelSets(counts.astype(np.intp), classes.astype(np.intp)), *rest)
 
     def scores(self, X: object, output: Output) -> Floats:
         """Here "joint" gives the log-odds."""
-        log_odds: Floats = np.concatenate([*self._log_odds(X), np.zeros((0, len(self.labels)))])
+        batches = self.batches(self.schema.open(X), len(self.labels))
+        parts = (self._decide(batch).log_odds for batch, _ in batches)
+        log_odds: Floats = np.concatenate([*parts, np.zeros((0, len(self.labels)))])
         if output == "log_probability":
             logs: Floats = -np.logaddexp(0, -log_odds)
             return logs
         return sigmoid(log_odds) if output == "probability" else log_odds
 
-    def _given(self, log_odds: Floats) -> LabelSets:
-        """Each row's labels, the likeliest first."""
-        rows, classes = np.divmod(
-            np.flatnonzero(log_odds >= self._least_log_odds), len(self.labels)
-        )
-        order = np.lexsort((-log_odds[rows, classes], rows))
-        return LabelSets(np.bincount(rows, minlength=len(log_odds)), classes[order])
+    def _label_sets(self, X: object) -> LabelSets:
+        parts = (self._decide(batch, False).given for batch, _ in self.batches(self.schema.open(X)))
+        nothing = LabelSets(np.arange(0), np.arange(0))
+        return LabelSets(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
     def _as_lists(self, sets: LabelSets) -> list[list[Label]]:
         labels, ends = self.classes.array[sets.classes].tolist(), sets.counts.cumsum().tolist()
         return [labels[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
+    def predict_lists(self, X: object) -> list[list[Label]]:
+        return self._as_lists(self._label_sets(X))
+
     def predict(self, X: object) -> Any:
-        nothing = LabelSets(np.arange(0), np.arange(0))
-        sets = LabelSets(
-            *map(np.concatenate, zip(nothing, *map(self._given, self._log_odds(X)), strict=True))
-        )
         if self._form == "lists":
-            return self._as_lists(sets)
+            return self.predict_lists(X)
+        sets = self._label_sets(X)
         if self._form == "dense":
             return sets.matrix(np.arange(len(sets.counts)), len(self.labels)).astype(np.int64)
         from scipy import sparse
@@ -79,46 +109,42 @@ class LabelSetPredictor(Predictor):
 
     def predict_one(self, x: object) -> Any:
         self.schema.check_one(x)
-        return self._as_lists(self._given(next(self._log_odds([x]))))[0]
+        given = self._decide(self.schema.read(self.schema.open([x])), False).given
+        return [self.labels[place] for place in given.classes.tolist()]
 
-    def _decided(self, log_odds: Floats) -> tuple[Floats, NDArray[np.bool_], Floats]:
-        """The probabilities, which labels are given, and the chance that all of a row's are right.
-
-        That chance takes the labels as independent.
-        """
-        shares, given = sigmoid(log_odds), log_odds >= self._least_log_odds
-        return shares, given, np.abs(shares - ~given).prod(axis=1)
+    def classify(self, rows: Column | Table, count: int, wanted: Sequence[int] = ()) -> Classified:
+        return self._classify(self.batches(rows, len(self.labels)), count, wanted)
 
     def classify_batch(self, batch: Any, count: int, wanted: Sequence[int]) -> Classified:
         """Its predictions are lists of labels."""
-        raw = Classified(*self._scorer.classify(batch, 0, [], self._n_jobs))
-        log_odds = self._calibration.log_odds(self._raw_scores(batch, len(raw.known)))
-        shares, _, confidences = self._decided(log_odds)
-        top = np.argsort(-log_odds if count else log_odds[:, :0], axis=1, kind="stable")[:, :count]
-        return raw._replace(
-            predictions=np.fromiter(self._as_lists(self._given(log_odds)), object),
-            confidences=confidences,
-            top_classes=top.astype(np.uint32),
-            top_probabilities=np.take_along_axis(shares, top, axis=1),
-            wanted=shares[:, wanted],
+        found = self._decide(batch)
+        shares, _, confidences = found.chances()
+        ranked = -found.log_odds if count else shares[:, :0]
+        top = np.argsort(ranked, axis=1, kind="stable")[:, :count]
+        return Classified(
+            np.fromiter(self._as_lists(found.given), object),
+            confidences,
+            found.coverages,
+            found.known,
+            top.astype(np.uint32),
+            np.take_along_axis(shares, top, axis=1),
+            shares[:, wanted],
         )
 
     def explain(self, x: object, label: Label | None = None) -> Explanation:
         """The log-odds of one label, by default the likeliest, against not having it."""
         self.schema.check_one(x)
-        (log_odds,) = next(self._log_odds([x]))
+        (log_odds,) = self._decide(batch := self.schema.read(self.schema.open([x]))).log_odds
         place = int(log_odds.argmax()) if label is None else self.classes.place(label, "label")
-        parts = self._contributions(self.schema.read(self.schema.open([x])), place, None)
-        parts = [(name, odds * float(self._calibration.slopes[place])) for name, odds in parts]
+        parts = self._contributions(batch, place, None)
+        parts = [(name, odds * float(self._slopes[place])) for name, odds in parts]
         baseline = float(log_odds[place]) - sum(odds for _, odds in parts)
         return Explanation(self.labels[place], f"not {self.labels[place]!s}", baseline, parts)
 
     def _labelled(
         self, X: Any, y: Any, sample_weight: Any
-    ) -> Iterator[tuple[list[Label], Floats, Any, Floats, Any]]:
-        """For each batch: the model's classes and then any other labels; and by row, the raw
-        scores, whether it has each label, its weight, and whether the model knows anything of it.
-        """
+    ) -> Iterator[tuple[Any, list[Label], NDArray[np.bool_], Floats]]:
+        """Each batch, with the labels, truths and weights of a `Scored`."""
         form, y = form_of(y, self._form == "lists")
         if form is None:
             raise TypeError(
@@ -140,48 +166,43 @@ class LabelSetPredictor(Predictor):
         for batch, size in self.batches(rows, len(labels)):
             if rows.position <= len(weights):
                 at = np.arange(rows.position - size, rows.position)
-                known = Classified(*self._scorer.classify(batch, 0, [], self._n_jobs)).known
-                yield (
-                    labels,
-                    self._raw_scores(batch, size),
-                    sets.matrix(at, len(labels)),
-                    weights[at],
-                    known > 0,
-                )
+                yield batch, labels, sets.matrix(at, len(labels)), weights[at]
         check_length(rows.position, len(weights))
         if not weights.any():
             raise ValueError("there is nothing to evaluate: X has no rows, or none has any weight")
 
     def outcomes(self, X: Any, y: Any) -> Iterator[tuple[Floats, NDArray[np.bool_]]]:
         """For each batch, by row and class: the probability, and whether the row has the label."""
-        for _, scores, truths, _, _ in self._labelled(X, y, None):
-            yield sigmoid(self._calibration.log_odds(scores)), truths[:, : len(self.labels)]
+        for batch, _, truths, _ in self._labelled(X, y, None):
+            yield sigmoid(self._decide(batch).log_odds), truths[:, : len(self.labels)]
 
     def report_on(
-        self, labels: list[Label], scores: Floats, truths: Any, weights: Floats, is_answered: Any
+        self, batch: Any, labels: list[Label], truths: NDArray[np.bool_], weights: Floats
     ) -> LabelSetReport:
-        """The raw scores are overwritten."""
-        return report_on(
-            labels, truths, weights, *self._decided(self._calibration.log_odds(scores)), is_answered
-        )
+        found = self._decide(batch)
+        return report_on(labels, truths, weights, *found.chances(), found.known > 0)
 
     def evaluate(self, X: Any, y: Any, sample_weight: Any) -> LabelSetReport:
         report: LabelSetReport = reduce(
-            add, (self.report_on(*each) for each in self._labelled(X, y, sample_weight))
+            add, starmap(self.report_on, self._labelled(X, y, sample_weight))
         )
         return report
 
-    def sample(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, ...]:
-        """The arguments of `report_on`, for as many rows as a calibration takes, evenly spaced."""
+    def sample(self, X: Any, y: Any, sample_weight: Any) -> Scored:
+        """As many rows as a calibration takes, evenly spaced."""
         most, step, seen = max(200, min(MAX_ROWS, MAX_SCORES // len(self.labels))), 1, 0
         held: list[Any] = []
-        for labels, *arrays in self._labelled(X, y, sample_weight):
-            new = [each[-seen % step :: step] for each in arrays]
+        for batch, labels, truths, weights in self._labelled(X, y, sample_weight):
+            scores, known = (
+                self.score_batch(batch, len(weights), "joint"),
+                self._decide(batch, False).known,
+            )
+            new = [each[-seen % step :: step] for each in (scores, known, truths, weights)]
             held = list(map(np.concatenate, zip(held, new, strict=True))) if held else new
-            seen, found = seen + len(arrays[0]), labels
+            seen, found = seen + len(weights), labels
             while len(held[0]) > most:
                 held, step = [each[::2] for each in held], 2 * step
-        return found, *held
+        return Scored(found, *map(np.ascontiguousarray, held))
 
 
 def check_no_priors(live: LiveOptions) -> None:
@@ -193,15 +214,15 @@ def check_no_priors(live: LiveOptions) -> None:
             )
 
 
-def calibrated(
-    model: Model, live: LiveOptions, rows: tuple[Any, ...], metric: str | None
-) -> Adjustments:
-    """The model's adjustments, fitted to ``rows``, which are the arguments of `report_on`."""
-    _, scores, truths, weights, _ = rows
+def calibrated(model: Model, live: LiveOptions, rows: Scored, metric: str | None) -> Adjustments:
+    """The model's adjustments, with a calibration fitted to the rows and a report on them."""
+    labels, scores, known, truths, weights = rows
     calibration = label_set_calibration.fit(
         scores, truths[:, : scores.shape[1]], weights, model.class_sizes(), metric
     )
     trial = model.copy()
     trial.adjustments = Adjustments(calibration)
-    report = LabelSetPredictor(trial, live, "lists").report_on(*rows)
+    report = LabelSetPredictor(trial, live, "lists").report_on(
+        (scores, known), labels, truths, weights
+    )
     return model.adjustments._replace(calibration=calibration, report=report)

@@ -84,8 +84,13 @@ class Predictor:
         )
 
     def classify(self, rows: Column | Table, count: int, wanted: Sequence[int] = ()) -> Classified:
+        return self._classify(self.batches(rows), count, wanted)
+
+    def _classify(
+        self, batches: Iterator[tuple[Any, int]], count: int, wanted: Sequence[int]
+    ) -> Classified:
         parts = []
-        for batch, _ in self.batches(rows):
+        for batch, _ in batches:
             parts.append(self.classify_batch(batch, count, list(wanted)))
             del batch
         if not parts:

@@ -130,6 +130,19 @@ class _Array(Column):
         return list(sample) if sample.dtype.kind in "mM" else list(sample.tolist())
 
 
+class _Categorical(_Array):
+    """pandas's categories of strings, which need not become an object for each row."""
+
+    __slots__ = ()
+
+    def cells(self, rows: int, first_row: int) -> "Cells":
+        if rows < len(self.source.categories):
+            return super().cells(rows, first_row)
+        codes = self.source.codes[self.position : self.position + rows].astype(np.int64)
+        self.position += len(codes)
+        return _backend.engine.Cells.of_codes(self.source.categories.tolist(), codes, as_cell)
+
+
 def _as_numpy(array: Any) -> NDArray[Any]:
     """A plain array, in which a masked or missing value is an object."""
     if type(array) is np.ndarray:
@@ -283,6 +296,8 @@ def _unwrap(source: Any, name: str) -> Any:
             source = source.to_numpy() if isinstance(source.dtype, np.dtype) else source.array
         if isinstance(source, pandas.arrays.ArrowExtensionArray):
             return source.__arrow_array__()
+        if isinstance(source, pandas.Categorical) and source.categories.inferred_type == "string":
+            return _Categorical(source, len(source))
         if isinstance(source, pandas.api.extensions.ExtensionArray):
             return _Array(source, len(source))
     return source

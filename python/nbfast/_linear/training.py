@@ -123,7 +123,8 @@ def _calibrated(
     (numbers, rows, evidence), labels = found.folds, list(model.classes.labels)
     metric = "macro_f1" if model.schema.options.metric == "macro_f1" else "accuracy"
     if model.label_form:
-        scored = labels, found.scores, task.truths.matrix(rows, len(labels)), evidence, known > 0
+        matrix = task.truths.matrix(rows, len(labels))
+        scored = label_set_predictor.Scored(labels, found.scores, known, matrix, evidence)
         return label_set_predictor.calibrated(model, live, scored, metric)
     truths = task.truths.classes
     # A row whose class is in no other fold stands for new rows whose class the model will not have.

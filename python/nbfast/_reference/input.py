@@ -44,6 +44,10 @@ class Cells(_Column):
             cell = convert(value, row)
             self.append(None if isinstance(cell, float) and not math.isfinite(cell) else cell)
 
+    @staticmethod
+    def of_codes(values: list[Any], codes: Any, convert: Callable[[Any, int], Any]) -> "Cells":
+        return Cells([None if code < 0 else values[code] for code in codes], 0, convert)
+
     def numbers(self) -> NDArray[np.float64]:
         return np.array([math.nan if isinstance(x, str | bytes | None) else float(x) for x in self])
 

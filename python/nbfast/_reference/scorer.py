@@ -223,6 +223,18 @@ class Scorer:
 
         return tuple(map(np.array, zip(*map(fields, self._rows(batch)), strict=True)))
 
+    def label_sets(self, batch: Any, rule: Any, wants_log_odds: bool, n_jobs: object) -> Any:
+        (slopes, intercepts, rivalry, least), rows = rule, list(self._rows(batch))
+        log_odds = [row.scores * slopes + intercepts + rivalry * row.scores.max() for row in rows]
+        given = [[c for c in np.argsort(-x, kind="stable") if x[c] >= least[c]] for x in log_odds]
+        return (
+            np.array(list(map(len, given)), np.uint32),
+            np.array([c for each in given for c in each], np.uint32),
+            np.array([row.coverage for row in rows], float),
+            np.array([row.known for row in rows], float),
+            np.reshape(log_odds if wants_log_odds else [], (-1, len(slopes))),
+        )
+
     def contributions(
         self, batch: Any, classes: tuple[int, int | None]
     ) -> list[list[tuple[str, float]]]:

@@ -90,8 +90,7 @@ class NaiveBayesModel(Model, Stage, MLWritable, MLReadable):
     def _transform(self, dataset: Any) -> Any:
         sources, local, kind = self._sources(), self.to_local(), LABEL_TYPES[self._label_type]
         if isinstance(learned := local._model(), LinearModel) and learned.label_form:
-            # Of a model that was trained on a matrix too, whose labels are its columns' numbers.
-            learned.label_form, kind = "lists", types.ArrayType(kind)
+            kind = types.ArrayType(kind)
         data = encode(local)
         scoring = Scoring(sha256(data).hexdigest(), data, list(sources))
         inputs = list(map(column, sources.values()))

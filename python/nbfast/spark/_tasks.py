@@ -11,6 +11,7 @@ from pyspark import TaskContext, cloudpickle
 
 from nbfast._bayes.model import BayesModel
 from nbfast._classifiers.base import Classifier
+from nbfast._fitted.label_set_predictor import LabelSetPredictor
 from nbfast._input.tables import Name
 from nbfast._terms.schema import Schema
 
@@ -101,9 +102,11 @@ class Scoring:
 
     def labels(self, kind: Any, *columns: Any) -> Any:
         model = self._model()
-        return pa.array(model.predict(_rows(model._model().schema, self._names, columns))).cast(
-            kind
-        )
+        predictor = model._predictor()
+        rows = _rows(predictor.schema, self._names, columns)
+        # Lists even from a model that was trained on a matrix, whose labels are column numbers.
+        has_lists = isinstance(predictor, LabelSetPredictor)
+        return pa.array((predictor.predict_lists if has_lists else model.predict)(rows)).cast(kind)
 
     def probabilities(self, *columns: Any) -> Any:
         model = self._model()

@@ -34,6 +34,17 @@ impl Column for Objects {
     }
 }
 
+/// A few objects, and for each row the place of one. A negative place is a missing cell.
+struct Codes(Objects, Vec<i64>);
+
+impl Column for Codes {
+    fn read<'a>(&'a self, rows: Range<usize>, values: &mut Vec<Value<'a>>) {
+        let value =
+            |&code: &i64| self.0.values.get(code as usize).copied().unwrap_or(Value::Missing);
+        values.extend(self.1[rows].iter().map(value));
+    }
+}
+
 /// Arrow arrays of a type that can be read, each with the row that it ends before.
 struct Chunks(Vec<(ArrayRef, usize)>);
 
@@ -88,6 +99,17 @@ impl Cells {
         first_row: usize,
         convert: &Bound<'py, PyAny>,
     ) -> PyResult<Self> {
+        let objects = Objects::new(items, first_row, convert)?;
+        Ok(Self { len: objects.values.len(), column: Box::new(objects), mixed: true })
+    }
+}
+
+impl Objects {
+    fn new<'py>(
+        items: impl ExactSizeIterator<Item = Bound<'py, PyAny>>,
+        first_row: usize,
+        convert: &Bound<'py, PyAny>,
+    ) -> PyResult<Self> {
         let (mut values, mut owners) =
             (Vec::with_capacity(items.len()), Vec::with_capacity(items.len()));
         // SAFETY: each value borrows from an immutable object that `Objects` keeps alive, and is
@@ -104,8 +126,7 @@ impl Cells {
             });
             owners.push(item.unbind());
         }
-        let len = values.len();
-        Ok(Self { column: Box::new(Objects { values, _owners: owners }), len, mixed: true })
+        Ok(Self { values, _owners: owners })
     }
 }
 
@@ -130,6 +151,18 @@ impl Cells {
             Err(_) => Box::new(values.cast::<PyArray1<f64>>()?.to_vec()?),
         };
         Ok(Self { column, len: values.len()?, mixed: false })
+    }
+
+    #[staticmethod]
+    fn of_codes<'py>(
+        values: &Bound<'py, PyList>,
+        codes: &Bound<PyArray1<i64>>,
+        convert: &Bound<'py, PyAny>,
+    ) -> PyResult<Self> {
+        let (objects, codes) = (Objects::new(values.iter(), 0, convert)?, codes.to_vec()?);
+        let is_text = |value: &Value| value.text().is_some();
+        let mixed = objects.values.iter().any(is_text) && !objects.values.iter().all(is_text);
+        Ok(Self { len: codes.len(), column: Box::new(Codes(objects, codes)), mixed })
     }
 
     pub fn __len__(&self) -> usize {

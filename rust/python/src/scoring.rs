@@ -2,7 +2,7 @@
 
 use nbfast_core::features::Lengths;
 use nbfast_core::scoring::{
-    self, Calibration, Coder, Contrast, Decision, Input, Output, Scorable, SparseWeights,
+    self, Calibration, Coder, Contrast, Decision, Input, LabelRule, Output, Scorable, SparseWeights,
 };
 use nbfast_core::table::Column;
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
@@ -248,6 +248,32 @@ impl Scorer {
             PyArray1::from_vec(py, found.top_classes).reshape([rows, count])?,
             PyArray1::from_vec(py, found.top_probabilities).reshape([rows, count])?,
             PyArray1::from_vec(py, found.wanted).reshape([rows, wanted.len()])?,
+        );
+        fields.into_pyobject(py)
+    }
+
+    fn label_sets<'py>(
+        &self,
+        batch: &Bound<'py, PyAny>,
+        rule: (PyReadonlyArray1<f64>, PyReadonlyArray1<f64>, f64, PyReadonlyArray1<f64>),
+        wants_log_odds: bool,
+        n_jobs: Jobs,
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        let (py, (slopes, intercepts, rivalry, least)) = (batch.py(), &rule);
+        let (slopes, intercepts, least_log_odds) =
+            (slopes.as_slice()?, intercepts.as_slice()?, least.as_slice()?);
+        let rule = LabelRule { slopes, intercepts, rivalry: *rivalry, least_log_odds };
+        let found = with_input(batch, |input| {
+            let rows = self.inner.on(input);
+            core(py, rows.work(), n_jobs, |threads| rule.decide(&rows, wants_log_odds, threads))
+        })?;
+        let shape = [found.log_odds.len() / slopes.len(), slopes.len()];
+        let fields = (
+            PyArray1::from_vec(py, found.counts),
+            PyArray1::from_vec(py, found.classes),
+            PyArray1::from_vec(py, found.coverages),
+            PyArray1::from_vec(py, found.known),
+            PyArray1::from_vec(py, found.log_odds).reshape(shape)?,
         );
         fields.into_pyobject(py)
     }

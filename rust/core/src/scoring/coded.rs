@@ -69,7 +69,7 @@ impl Coder {
 
 /// `score[c] = table[id][c] − mean[c]`. An unknown id scores zero, as the average training row does.
 pub(super) struct Centered {
-    table: WeightTable,
+    table: WeightTable<f32>,
     minus_mean: Vec<f64>,
 }
 

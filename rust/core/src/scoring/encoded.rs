@@ -20,7 +20,7 @@ pub(super) struct EncodedText {
     pub analyzer: Arc<Analyzer>,
     pub dictionary: Arc<Dictionary>,
     pub lengths: Lengths,
-    pub table: WeightTable,
+    pub table: WeightTable<f32>,
     /// A zero for each class.
     pub constant: Vec<f64>,
 }

@@ -4,6 +4,8 @@
 //! lies at its feature's id. With more, most features occur in few classes but most tokens are of
 //! features that occur in many: those get dense rows, and the rest list their cells.
 
+use std::marker::PhantomData;
+
 use fearless_simd::{Level, dispatch};
 
 use crate::runtime::{Buffer, CACHED, Extent, Line, prefetch_at, prefetch_each, simd_level, trim};
@@ -43,7 +45,7 @@ pub struct SparseWeights<'a> {
 }
 
 impl SparseWeights<'_> {
-    pub(super) fn table(self) -> WeightTable {
+    pub(super) fn table(self) -> WeightTable<f32> {
         let mut table = WeightTable::new(self.class_count, self.counts.len());
         let entry = |(&class, &weight): (&u32, &f32)| Entry { class, weight: weight.into() };
         let mut end = 0;
@@ -57,10 +59,29 @@ impl SparseWeights<'_> {
     }
 }
 
+/// How dense rows hold their weights. Sums are of double floats either way.
+pub(crate) trait Weight: bytemuck::Pod + Into<f64> {
+    fn rounded(weight: f64) -> Self;
+}
+
+impl Weight for f64 {
+    fn rounded(weight: f64) -> Self {
+        weight
+    }
+}
+
+impl Weight for f32 {
+    fn rounded(weight: f64) -> Self {
+        weight as f32
+    }
+}
+
 #[derive(Clone)]
-pub(crate) struct WeightTable {
+pub(crate) struct WeightTable<W = f64> {
     stride: usize,
+    /// Holds weights of the type `W`.
     dense: Vec<Line>,
+    weight: PhantomData<W>,
     dense_rows: usize,
     /// By id. Unused with few classes.
     extents: Vec<Extent>,
@@ -116,13 +137,14 @@ pub(crate) fn stride(classes: usize) -> usize {
     }
 }
 
-impl WeightTable {
+impl<W: Weight> WeightTable<W> {
     /// A table of zeros for ids below `id_limit`.
     pub fn new(classes: usize, id_limit: usize) -> Self {
         let stride = stride(classes);
         let mut weights = Self {
             stride,
             dense: Vec::new(),
+            weight: PhantomData,
             dense_rows: 0,
             extents: Vec::new(),
             sparse: Vec::new(),
@@ -150,7 +172,7 @@ impl WeightTable {
 
     fn extend_dense_to(&mut self, rows: usize) {
         self.dense_rows = rows;
-        let lines = (rows * self.stride).div_ceil(8);
+        let lines = (rows * self.stride * size_of::<W>()).div_ceil(size_of::<Line>());
         if self.dense.is_empty() {
             self.dense = bytemuck::zeroed_vec(lines);
         }
@@ -192,23 +214,23 @@ impl WeightTable {
             }
             row = extent.start as usize;
         }
-        let row = &mut bytemuck::cast_slice_mut::<_, f64>(&mut self.dense)[row * self.stride..]
+        let row = &mut bytemuck::cast_slice_mut::<_, W>(&mut self.dense)[row * self.stride..]
             [..self.stride];
         // With a known length, this is one store and not a call.
         match self.stride {
-            2 => row[..2].fill(0.0),
-            4 => row[..4].fill(0.0),
-            _ => row.fill(0.0),
+            2 => row[..2].fill(W::zeroed()),
+            4 => row[..4].fill(W::zeroed()),
+            _ => row.fill(W::zeroed()),
         }
         for entry in entries {
-            row[entry.class as usize] = entry.weight;
+            row[entry.class as usize] = W::rounded(entry.weight);
         }
     }
 
     #[inline(always)]
     fn bytes_of(&self, row: Extent) -> usize {
         if row.len == DENSE {
-            self.stride * size_of::<f64>()
+            self.stride * size_of::<W>()
         } else {
             row.len as usize * size_of::<Entry>()
         }
@@ -269,7 +291,7 @@ impl WeightTable {
 
     /// Adds the row of each id to a row of its own in `scores`, with `per_token` unless it is unknown.
     pub fn add_each(&self, ids: &[u32], per_token: &[f64], scores: &mut [f64]) {
-        let dense: &[f64] = bytemuck::cast_slice(&self.dense);
+        let dense: &[W] = bytemuck::cast_slice(&self.dense);
         dispatch!(self.level, _ => match self.stride {
             2 => add_each_narrow::<2>(dense.as_chunks().0, ids, per_token, scores),
             4 => add_each_narrow::<4>(dense.as_chunks().0, ids, per_token, scores),
@@ -287,7 +309,7 @@ impl WeightTable {
 
     #[inline(always)]
     fn kernel(&self, ids: &[u32], values: impl Values, scores: &mut [f64], lists: &mut RowLists) {
-        let dense: &[f64] = bytemuck::cast_slice(&self.dense);
+        let dense: &[W] = bytemuck::cast_slice(&self.dense);
         match self.stride {
             2 => add_narrow::<2>(dense.as_chunks().0, ids, values, scores),
             4 => add_narrow::<4>(dense.as_chunks().0, ids, values, scores),
@@ -337,9 +359,10 @@ impl WeightTable {
         // Common rows stay in the cache until the table is several times its size.
         if size_of_val(&self.dense[..]) > 8 * CACHED {
             // The CPU finds the rest of a longer row by itself.
+            let lines = if size_of::<W>() == 4 && self.stride <= 32 { 2 } else { 3 };
             for &(row, _) in dense.iter() {
-                let start = row as usize * (self.stride / 8);
-                (start..start + 3).for_each(|line| prefetch_at(&self.dense, line));
+                let start = row as usize * self.stride * size_of::<W>() / size_of::<Line>();
+                (start..start + lines).for_each(|line| prefetch_at(&self.dense, line));
             }
         }
     }
@@ -371,12 +394,13 @@ impl WeightTable {
     ) -> usize {
         let scores: &mut [[f64; 8]; N] =
             scores[line..].first_chunk_mut().expect("N lines are left");
-        let mut sums = *scores;
+        let (mut sums, dense): (_, &[W]) = (*scores, bytemuck::cast_slice(&self.dense));
+        let (dense, _) = dense.as_chunks::<8>();
         for &(row, position) in rows {
             let start = row as usize * (self.stride / 8) + line;
-            let (lines, value) = (&self.dense[start..start + N], values.at(position as usize));
+            let (lines, value) = (&dense[start..start + N], values.at(position as usize));
             for (sum, line) in sums.iter_mut().zip(lines) {
-                *sum = std::array::from_fn(|lane| sum[lane] + value * line.0[lane]);
+                *sum = std::array::from_fn(|lane| sum[lane] + value * line[lane].into());
             }
         }
         *scores = sums;
@@ -399,13 +423,14 @@ impl WeightTable {
 
 #[inline(always)]
 fn add_narrow<const N: usize>(
-    rows: &[[f64; N]],
+    rows: &[[impl Weight; N]],
     ids: &[u32],
     values: impl Values,
     scores: &mut [f64],
 ) {
-    let row =
-        |position: usize, id: u32| rows[id as usize].map(|weight| values.at(position) * weight);
+    let row = |position: usize, id: u32| {
+        rows[id as usize].map(|weight| values.at(position) * weight.into())
+    };
     prefetch_each(rows, ids);
     let add = |a: [f64; N], b: [f64; N]| std::array::from_fn(|lane| a[lane] + b[lane]);
     let mut sum: [f64; N] = (*scores).try_into().expect("a score for each lane");
@@ -422,7 +447,7 @@ fn add_narrow<const N: usize>(
 
 #[inline(always)]
 fn add_each_narrow<const N: usize>(
-    rows: &[[f64; N]],
+    rows: &[[impl Weight; N]],
     ids: &[u32],
     per_token: &[f64],
     scores: &mut [f64],
@@ -431,7 +456,7 @@ fn add_each_narrow<const N: usize>(
         [[0.0; N], std::array::from_fn(|lane| per_token.get(lane).copied().unwrap_or(0.0))];
     for (scores, &id) in scores.as_chunks_mut::<N>().0.iter_mut().zip(ids) {
         let (row, extra) = (rows[id as usize], extras[usize::from(id != UNKNOWN)]);
-        *scores = std::array::from_fn(|lane| scores[lane] + (row[lane] + extra[lane]));
+        *scores = std::array::from_fn(|lane| scores[lane] + (row[lane].into() + extra[lane]));
     }
 }
 
@@ -445,7 +470,7 @@ mod tests {
         let mut random = Random::new();
         for classes in (1..50).chain([77, 300]) {
             let mut matrix = vec![vec![0.0; classes]; 40];
-            let mut weights = WeightTable::new(classes, matrix.len());
+            let mut weights = WeightTable::<f64>::new(classes, matrix.len());
             // Several rounds, so that rows also grow, shrink and change kind.
             for id in (1..matrix.len()).cycle().take(120) {
                 let sparseness = 1 + random.below(classes);
