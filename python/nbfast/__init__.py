@@ -1,4 +1,4 @@
-"""Naive Bayes on a Rust core: text or a table in, labels out, with scikit-learn's answers."""
+"""Naive Bayes and a linear classifier on a Rust core: text or a table in, labels out."""
 
 from nbfast._backend import backend
 from nbfast._classifiers.base import evaluate
