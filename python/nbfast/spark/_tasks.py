@@ -105,8 +105,9 @@ class Scoring:
         predictor = model._predictor()
         rows = _rows(predictor.schema, self._names, columns)
         # Lists even from a model that was trained on a matrix, whose labels are column numbers.
-        has_lists = isinstance(predictor, LabelSetPredictor)
-        return pa.array((predictor.predict_lists if has_lists else model.predict)(rows)).cast(kind)
+        if isinstance(predictor, LabelSetPredictor):
+            return pa.array(predictor.predict_lists(rows)).cast(kind)
+        return pa.array(model.predict(rows)).cast(kind)
 
     def probabilities(self, *columns: Any) -> Any:
         model = self._model()
