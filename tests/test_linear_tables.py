@@ -21,6 +21,7 @@ from support import (
 
 import nbfast
 from nbfast import LinearClassifier, ModelFileError, TableClassifier
+from nbfast._input.columns import _Categorical
 
 pa, pl, duckdb = optional("pyarrow"), optional("polars"), optional("duckdb")
 X, Y = records(300)
@@ -200,3 +201,42 @@ def test_rows_that_share_a_stock_phrase_are_no_copies():
     y = rng.random(1000) < 0.3
     X = {"size": rng.normal(2 * y), "note": rng.choice(["asked to cancel", "asked to stay"], 1000)}
     assert LinearClassifier(columns={"note": "text"}).fit(X, y).report_.rows == 1000
+
+
+@pytest.mark.parametrize("engine", BACKENDS)
+@pytest.mark.parametrize("make", [TableClassifier, lambda: LinearClassifier(C=1, subwords=False)])
+@pytest.mark.parametrize("rows", [slice(None), slice(50, 5, -2)], ids=["whole", "slice"])
+@pytest.mark.parametrize("unused", [1, 100])
+def test_the_categories_of_pandas_are_read_as_their_strings(engine, make, rows, unused):
+    strings = pd.DataFrame({name: ASKED[name] for name in ("colour", "message")}, dtype=object)
+    spare = [f"unused {at}" for at in range(unused)]
+    kinds = {
+        name: pd.CategoricalDtype([*spare, *sorted(column.dropna().unique(), reverse=True)])
+        for name, column in strings.items()
+    }
+    strings, labels = strings.iloc[rows], TRUTH[rows]
+    coded, columns = strings.astype(kinds), {"message": "text"}
+    assert coded["colour"].isna().any()
+    with using(engine):
+        expected = make().set_params(columns=columns).fit(strings, labels).predict_proba(strings)
+        model = make().set_params(columns=columns).fit(coded, labels)
+        assert_close(model.predict_proba(strings), expected)
+        assert_close(model.predict_proba(coded), expected)
+
+
+@pytest.mark.parametrize("engine", BACKENDS)
+@pytest.mark.parametrize("make", [TableClassifier, lambda: LinearClassifier(C=1)])
+def test_the_categories_of_pandas_are_read_in_batches(engine, make, monkeypatch):
+    strings = pd.DataFrame({"colour": X["colour"]}, dtype=object)
+    coded, sizes, cells = strings.astype("category"), [], _Categorical.cells
+    with using(engine):
+        expected = make().fit(strings, Y).predict_proba(strings)
+
+        def counted(column, rows, first_row):
+            sizes.append(rows)
+            return cells(column, rows, first_row)
+
+        monkeypatch.setattr(_Categorical, "cells", counted)
+        monkeypatch.setattr("nbfast._input.tables.BATCH_CELLS", 70)
+        assert_close(make().fit(coded, Y).predict_proba(coded), expected)
+    assert len(sizes) > 4
