@@ -142,3 +142,19 @@ def test_a_model_of_a_matrix_has_the_numbers_of_its_columns_as_labels(command):
     Path("new.csv").write_text("text,label\n" + "late parcel refund invoice,0|1\n" * 4)
     assert json.loads(command("evaluate m.nb new.csv --json").out)["micro_f1"] == 1
     assert "4 rows" in command("calibrate m.nb new.csv").err
+
+
+@pytest.mark.parametrize("spell", [repr, json.dumps])
+def test_a_list_written_as_text_is_not_split(command, spell):
+    with open("rows.csv", "w", newline="") as file:
+        csv.writer(file).writerows([("body", "tags"), *zip(TEXTS, map(spell, TAGS), strict=True)])
+    train = "train rows.csv --label tags --text body --linear -o m.nb"
+    said = command(f"{train} --label-separator ,", 1).err
+    assert "line 2" in said
+    assert "is a list written as text" in said
+    assert "counts as one label" in command(train).err
+
+
+def test_a_wrong_separator_is_pointed_out(command):
+    assert "--label-separator ';'" in command(TAG.replace(";", "|")).err
+    assert "counts as one label" not in command(TAG).err

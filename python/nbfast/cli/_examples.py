@@ -12,7 +12,7 @@ from nbfast._terms.kinds import spell_dates
 from nbfast._terms.numeric import NumberTerm, NumericTerm
 from nbfast._terms.schema import TERMS
 from nbfast.cli._batch import Batch, plain
-from nbfast.cli._label_lists import as_lists, check_separable, entries, is_list
+from nbfast.cli._label_lists import SPELLED_LIST, as_lists, check_separable, entries, is_list
 from nbfast.cli._models import Model, reads_texts, separator_of, used_columns
 from nbfast.cli._numbers import Numbers, are_numbers
 from nbfast.cli._source import Source
@@ -123,6 +123,9 @@ class Examples:
         if labels.type == pa.string() and self.separator:
             check_separable(self._classes, self.separator)
             labels = labels.fill_null("")
+            if pc.any(spelled := pc.match_substring_regex(labels, SPELLED_LIST)).as_py():
+                advice = f"join the labels with {self.separator!r}, or use JSON Lines or Parquet"
+                batch.refuse(spelled, name, f"is a list written as text; {advice}")
         elif labels.type == pa.string():
             labels = _by_value(labels, _tidy)
         if lacking := pc.sum(missing := labels.is_null(nan_is_null=True)).as_py():

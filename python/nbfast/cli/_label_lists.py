@@ -7,6 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+#: A list as Python or JSON spells it, which is how pandas writes one to CSV.
+SPELLED_LIST = r"""^\s*\[\s*(['"].*['"]|-?\d+(\s*,\s*-?\d+)+)?\s*\]\s*$"""
+
 
 def is_list(column: Any) -> bool:
     tests = pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list

@@ -19,6 +19,7 @@ from nbfast._linear.model import kinds
 from nbfast.cli._batch import Batch, loose, matches
 from nbfast.cli._calibrate import SAMPLED_TEXT, expectation
 from nbfast.cli._examples import Examples, Labelled, are_dates
+from nbfast.cli._label_lists import SPELLED_LIST
 from nbfast.cli._look_ahead import settling_labels
 from nbfast.cli._messages import counted, say
 from nbfast.cli._models import SEPARATOR, Bayes, Model, table_columns
@@ -110,7 +111,7 @@ def train(source: Source, plan: Plan, earlier: Bayes | None, tuned: bool) -> Mod
         names["label_separator"] = plan.separator or SEPARATOR
     model.metadata = {**names, **model.metadata}
     _point_out_lookalikes(plan.label, model.classes_)
-    if not (earlier or examples.several):
+    if not earlier:
         _point_out_joined(model.classes_)
     for name, values in categories.items():
         _point_out_lookalikes(name, sorted({*map(str, values)}))
@@ -270,6 +271,10 @@ def _point_out_lookalikes(column: Any, labels: Iterable[Any]) -> None:
 def _point_out_joined(classes: Iterable[Any]) -> None:
     """A class that is two others with a mark between them was likely meant as several labels."""
     labels = dict.fromkeys(map(str, classes))
+    for label in labels:
+        if label != "[]" and re.match(SPELLED_LIST, label):
+            advice = "for several to a row, give --linear and lists in JSON Lines or Parquet"
+            return say(f"{label!r:.80} counts as one label; {advice}")
     for mark, label in product("|;,", labels):
         if mark in label and all(part.strip() in labels for part in label.split(mark)):
             advice = f"for several to a row, give --linear --label-separator '{mark}'"
