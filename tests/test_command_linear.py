@@ -141,7 +141,11 @@ def test_a_model_of_a_matrix_has_the_numbers_of_its_columns_as_labels(command):
     assert [sorted(cell.split("|")) for cell in cells[:4]] == [["0"], ["1"], ["0", "1"], [""]]
     Path("new.csv").write_text("text,label\n" + "late parcel refund invoice,0|1\n" * 4)
     assert json.loads(command("evaluate m.nb new.csv --json").out)["micro_f1"] == 1
+    rows = ({"text": text, "label": row} for text, row in zip(TEXTS, matrix, strict=True))
+    Path("matrix.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    assert json.loads(command("evaluate m.nb matrix.jsonl --json").out)["micro_f1"] == 1
     assert "4 rows" in command("calibrate m.nb new.csv").err
+    assert nbfast.load("m.nb").report_.micro_f1 == 1
 
 
 @pytest.mark.parametrize("spell", [repr, json.dumps])

@@ -6,6 +6,7 @@ from typing import Any
 from nbfast import LinearClassifier
 from nbfast._fitted.sample import MAX_ROWS, Sample
 from nbfast.cli._examples import Examples, Labelled
+from nbfast.cli._label_lists import as_sets
 from nbfast.cli._messages import counted, say
 from nbfast.cli._models import Bayes, Model, has_several_labels
 from nbfast.cli._source import Source
@@ -47,8 +48,7 @@ def calibrate_held_out(model: Model, source: Source, examples: Examples, label: 
             raise ValueError(f"there are no rows with a label in {label!r} to calibrate on")
         y, *columns = map(list, zip(*held, strict=True))
         X = examples.X(dict(zip(examples.kinds, columns, strict=True)))
-        # An iterator, as lists of 0 and 1 that are all of one length would pass for a matrix.
-        model.calibrate(X, iter(y), held_out=True)
+        model.calibrate(X, as_sets(y), held_out=True)
     else:
         model._calibrate_on(read, held_out=True)
     say(expectation(model))

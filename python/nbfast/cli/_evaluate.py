@@ -7,6 +7,7 @@ from typing import IO, Any
 
 from nbfast import Report, evaluate
 from nbfast.cli._examples import Examples
+from nbfast.cli._label_lists import as_sets
 from nbfast.cli._models import Model
 from nbfast.cli._source import Source
 
@@ -14,7 +15,11 @@ from nbfast.cli._source import Source
 def report_on(model: Model, source: Source, examples: Examples, label: str) -> Report:
     examples.ask(source, label)
     batches = (examples.labelled(batch, label, source) for batch in source)
-    reports = (evaluate(model, examples.X(rows), labels) for rows, labels in batches if len(labels))
+    reports = (
+        evaluate(model, examples.X(rows), as_sets(y.to_pylist()) if examples.several else y)
+        for rows, y in batches
+        if len(y)
+    )
     if (first := next(reports, None)) is None:
         raise ValueError(f"there are no rows with a label in {label!r} to evaluate on")
     return reduce(add, reports, first)

@@ -32,6 +32,15 @@ def as_lists(labels: Any, rows: Any, size: int) -> Any:
     return pa.ListArray.from_arrays(pa.array(starts, pa.int32()), labels)
 
 
+def as_sets(lists: list[list[Any]]) -> list[Any]:
+    """Rows that are all ``[0, 1]`` would pass for a matrix, and sets do not.
+
+    If a row repeats a value, the rows may well be a matrix, and are left as they are.
+    """
+    sets = list(map(set, lists))
+    return sets if sum(map(len, sets)) == sum(map(len, lists)) else lists
+
+
 def check_separable(labels: Iterable[Any], separator: str) -> None:
     """Refuse a label that would not come back whole from a joined cell."""
     for label in map(str, labels):
