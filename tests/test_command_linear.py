@@ -162,3 +162,11 @@ def test_a_list_written_as_text_is_not_split(command, spell):
 def test_a_wrong_separator_is_pointed_out(command):
     assert "--label-separator ';'" in command(TAG.replace(";", "|")).err
     assert "counts as one label" not in command(TAG).err
+
+
+def test_a_matrix_of_two_columns_is_evaluated_as_it_was_learned(command):
+    rows = [{"text": "late parcel", "y": [1, 0]}, {"text": "refund invoice", "y": [0, 1]}] * 10
+    Path("matrix.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    command("train matrix.jsonl --label y --text text --linear -o matrix.nb")
+    found = json.loads(command("evaluate matrix.nb matrix.jsonl --json").out)
+    assert [each["rows"] for each in found["per_class"]] == [10, 10]

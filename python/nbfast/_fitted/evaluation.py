@@ -148,5 +148,8 @@ def _offsets_for_macro_f1(shares: Floats, rows: OutOfSample, frequencies: Floats
     rarities = np.log(frequencies.max() / np.where(frequencies > 0, frequencies, frequencies.max()))
     guesses = ((shares * np.exp(power * rarities)).argmax(axis=1) for power in _OFFSET_POWERS)
     scores = [macro_f1(each, rows.truths, rows.weights) for each in guesses]
-    offsets: Floats = _OFFSET_POWERS[np.argmax(scores)] * rarities
+    # Rare classes have few rows to show a gain by, so of the powers that are within about half a
+    # standard error of the best, the highest is taken.
+    is_close = np.array(scores) >= max(scores) - 0.25 / np.sqrt(len(shares))
+    offsets: Floats = _OFFSET_POWERS[is_close][-1] * rarities
     return offsets

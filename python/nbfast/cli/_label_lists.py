@@ -35,10 +35,13 @@ def as_lists(labels: Any, rows: Any, size: int) -> Any:
 def as_sets(lists: list[list[Any]]) -> list[Any]:
     """Rows that are all ``[0, 1]`` would pass for a matrix, and sets do not.
 
-    If a row repeats a value, the rows may well be a matrix, and are left as they are.
+    If a row repeats a value, or the rows differ only in order, they may well be a matrix, and are
+    left as they are.
     """
     sets = list(map(set, lists))
-    return sets if sum(map(len, sets)) == sum(map(len, lists)) else lists
+    repeats = sum(map(len, sets)) < sum(map(len, lists))
+    is_shuffled = all(each == sets[0] for each in sets) and any(each != lists[0] for each in lists)
+    return lists if repeats or is_shuffled else sets
 
 
 def check_separable(labels: Iterable[Any], separator: str) -> None:
