@@ -128,10 +128,12 @@ class BayesModel(Model):
         )
 
     def _weights(self, live: LiveOptions) -> list["FrozenTerm"]:
-        settings, terms = self.settings(live), []
-        for key, term in counted_terms(self.schema).items():
-            terms.append(term.weights(self.counts[key], settings))
-        return terms
+        settings, counts = self.settings(live), self.counts
+        if text := self.schema.text:  # learning row by row freezes its one term for each row
+            return [text.weights(self.totals, settings)]
+        return [
+            term.weights(counts[key], settings) for key, term in counted_terms(self.schema).items()
+        ]
 
     def scorer(self, live: LiveOptions) -> "Scorer":
         bias, calibration, offsets = self.bias(live)

@@ -44,7 +44,7 @@ class Predictor:
         self.schema, self.classes, self.labels = model.schema, model.classes, model.classes.labels
         self.calibrated = model.adjustments.calibration is not None
         self._scorer, self._n_jobs = model.scorer(live), live.n_jobs
-        self._namers = model.namers()
+        self._namers = model.namers
         self._costs = Costs(live.costs, self.classes) if live.costs else None
         is_direct = (text := self.schema.text) and not text.tokenize and not live.costs
         #: A shortcut from one string to the number of its class.
@@ -127,7 +127,7 @@ class Predictor:
         """What each feature adds to one class's score, over any other's, the weightiest first."""
         sums: defaultdict[str, float] = defaultdict(float)
         by_term = self._scorer.contributions(batch, (first, second))
-        for name, found in zip(self._namers, by_term, strict=True):
+        for name, found in zip(self._namers(), by_term, strict=True):
             for feature, odds in found:
                 sums[name(feature)] += odds
         return sorted(sums.items(), key=lambda pair: -abs(pair[1]))

@@ -48,7 +48,7 @@ impl Scratch for Buffers {
 
 impl EncodedText {
     /// Calls `each` with the scores of each document, plus `bias`.
-    #[inline]
+    #[inline(never)]
     pub fn score(
         &self,
         documents: &[Document],

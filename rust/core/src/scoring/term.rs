@@ -57,7 +57,7 @@ impl TextTerm {
     }
 
     /// Calls `each` with the scores of each document, which have `bias` in place of the constant.
-    #[inline]
+    #[inline(always)]
     pub fn score(
         &self,
         documents: &[Document],

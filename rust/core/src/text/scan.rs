@@ -29,10 +29,10 @@ impl Scan {
         let blocks = text.len() / LANES + 1;
         // The zeros end the last word, and leave one byte to look ahead to.
         let text = &mut text.padded::<{ LANES + 1 }>()[..blocks * LANES + 1];
-        dispatch!(level, simd => match self.punctuation {
-            false => self.words(simd, text, words),
-            true => self.words_and_punctuation(simd, text, words),
-        });
+        match self.punctuation {
+            false => dispatch!(level, simd => self.words(simd, text, words)),
+            true => dispatch!(level, simd => self.words_and_punctuation(simd, text, words)),
+        }
     }
 
     /// The bytes of a block as they were, and a bit for each that is a word byte.
