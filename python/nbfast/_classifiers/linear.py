@@ -17,11 +17,11 @@ from nbfast._fitted.predictor import Predictor
 from nbfast._fitted.sample import Sample
 from nbfast._input.tables import Name
 from nbfast._linear.examples import Parts
-from nbfast._linear.model import LinearModel, kinds
+from nbfast._linear.model import LinearModel
 from nbfast._linear.options import LinearOptions, table_schema
 from nbfast._linear.text import END, START
 from nbfast._linear.training import train
-from nbfast._terms.schema import Schema
+from nbfast._terms.schema import Schema, kinds
 from nbfast._values.text_options import Tokenizer
 
 _CALIBRATED = (

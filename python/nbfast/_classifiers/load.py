@@ -6,8 +6,8 @@ from nbfast._bayes.model import BayesModel
 from nbfast._classifiers.linear import LinearClassifier
 from nbfast._classifiers.table import TableClassifier
 from nbfast._classifiers.text import TextClassifier
-from nbfast._linear.model import LinearModel, kinds
-from nbfast._terms.schema import kind_of
+from nbfast._linear.model import LinearModel
+from nbfast._terms.schema import kind_of, kinds
 from nbfast._terms.term import Term
 from nbfast._terms.text import TextTerm
 

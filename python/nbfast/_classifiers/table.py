@@ -11,7 +11,7 @@ from nbfast._fitted.options import LiveOptions
 from nbfast._input.tables import Name, check_name
 from nbfast._terms.category import CategoryTerm
 from nbfast._terms.numeric import NumericTerm
-from nbfast._terms.schema import KINDS, TERMS, Schema, kind_of
+from nbfast._terms.schema import KINDS, TERMS, Schema, kinds
 from nbfast._terms.term import Term
 from nbfast._terms.text import TextTerm
 from nbfast._values.text_options import TextOptions
@@ -70,8 +70,7 @@ class TableClassifier(BayesClassifier):
     @property
     def columns_(self) -> dict[Name, str]:
         """The kind of each column that the model was trained on."""
-        columns = self._model().schema.columns or {}
-        return {name: kind_of(terms) for name, terms in columns.items()}
+        return kinds(self._model().schema.columns or {})
 
     def decision_regions(self, column: Name) -> list[Region]:
         """Return what `predict` says at each value of a numeric column, if no other is known.

@@ -17,7 +17,7 @@ from nbfast._fitted.label_set_report import LabelSetReport, report_on
 from nbfast._fitted.model import Adjustments, Model
 from nbfast._fitted.options import LiveOptions
 from nbfast._fitted.predictor import Classified, Output, Predictor
-from nbfast._fitted.sample import MAX_ROWS, MAX_SCORES
+from nbfast._fitted.sample import most_rows
 from nbfast._input.columns import Column
 from nbfast._input.label_sets import LabelSets, form_of, read_label_sets
 from nbfast._input.tables import Table
@@ -41,7 +41,7 @@ class Decided(NamedTuple):
         That chance takes the labels as independent.
         """
         shares = sigmoid(self.log_odds)
-        given = self.given.matrix(np.arange(len(shares)), shares.shape[1])
+        given = self.given.matrix(shares.shape[1])
         return shares, given, np.abs(shares - ~given).prod(axis=1)
 
 
@@ -101,7 +101,7 @@ class LabelSetPredictor(Predictor):
             return self.predict_lists(X)
         sets = self._label_sets(X)
         if self._form == "dense":
-            return sets.matrix(np.arange(len(sets.counts)), len(self.labels)).astype(np.int64)
+            return sets.matrix(len(self.labels)).astype(np.int64)
         from scipy import sparse
 
         entries = np.ones(len(sets.classes), np.int64), (sets.entry_rows(), sets.classes)
@@ -163,10 +163,12 @@ class LabelSetPredictor(Predictor):
             labels, sets = list(numbers), sets._replace(classes=places[sets.classes])
         rows, weights = self.schema.open(X), all_weights(sample_weight, len(sets.counts))
         check_length(len(weights) if rows.length is None else rows.length, len(weights))
+        starts = sets.starts()
         for batch, size in self.batches(rows, len(labels)):
             if rows.position <= len(weights):
-                at = np.arange(rows.position - size, rows.position)
-                yield batch, labels, sets.matrix(at, len(labels)), weights[at]
+                first, end = rows.position - size, rows.position
+                some = LabelSets(sets.counts[first:end], sets.classes[starts[first] : starts[end]])
+                yield batch, labels, some.matrix(len(labels)), weights[first:end]
         check_length(rows.position, len(weights))
         if not weights.any():
             raise ValueError("there is nothing to evaluate: X has no rows, or none has any weight")
@@ -190,7 +192,7 @@ class LabelSetPredictor(Predictor):
 
     def sample(self, X: Any, y: Any, sample_weight: Any) -> Scored:
         """As many rows as a calibration takes, evenly spaced."""
-        most, step, seen = max(200, min(MAX_ROWS, MAX_SCORES // len(self.labels))), 1, 0
+        most, step, seen = most_rows(len(self.labels)), 1, 0
         held: list[Any] = []
         for batch, labels, truths, weights in self._labelled(X, y, sample_weight):
             scores, known = (

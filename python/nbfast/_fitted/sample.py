@@ -20,11 +20,18 @@ MAX_ROWS, MAX_SCORES, MAX_TEXT = 20_000, 4_000_000, 32 << 20
 #: About the most distinct texts whose copies are counted, in each text column of a table.
 MAX_TEXTS = 1_000_000
 
+#: A sample may have this many rows, however many the classes or long the texts.
+_MIN_ROWS = 200
 _MAX_KEY = np.uint64(2**64 - 1)
 #: Odd, so that multiplying by it keeps distinct numbers distinct. It is 2**64 / the golden ratio.
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 #: The copies that a key has had with one label.
 _ENTRY = np.dtype([("key", np.uint64), ("label", int), ("copies", int), ("weight", float)])
+
+
+def most_rows(class_count: int, least: int = _MIN_ROWS) -> int:
+    """The most rows to score for a calibration of this many classes."""
+    return max(least, min(MAX_ROWS, MAX_SCORES // class_count))
 
 
 def position_keys(first: int, count: int) -> NDArray[np.uint64]:
@@ -57,7 +64,11 @@ class Sample:
     """
 
     def __init__(
-        self, schema: Schema, n_jobs: int | None, max_text: float = MAX_TEXT, min_rows: int = 200
+        self,
+        schema: Schema,
+        n_jobs: int | None,
+        max_text: float = MAX_TEXT,
+        min_rows: int = _MIN_ROWS,
     ) -> None:
         self._schema, self._n_jobs, self._limits = schema, n_jobs, (max_text, min_rows)
         self._seen, self._ceiling = 0, _MAX_KEY
@@ -102,7 +113,7 @@ class Sample:
 
         distinct = np.sort(np.r_[self._entries["key"], keys[keys <= self._ceiling]])
         distinct = distinct[_starts(distinct)]
-        if len(distinct) > (limit := max(min_rows, min(MAX_ROWS, MAX_SCORES // len(classes)))):
+        if len(distinct) > (limit := most_rows(len(classes), min_rows)):
             self._ceiling = distinct[limit - 1]
         (rows,) = np.nonzero(keys <= self._ceiling)
         new, held = new[rows], len(self._entries)

@@ -37,10 +37,15 @@ class LabelSets(NamedTuple):
         places = np.arange(counts.sum()) + np.repeat(ends - counts.cumsum(), counts)
         return LabelSets(counts, self.classes[places])
 
-    def matrix(self, rows: NDArray[np.integer[Any]], width: int) -> NDArray[np.bool_]:
-        """For these rows, whether each has each of ``width`` classes."""
-        chosen, found = self.of_rows(rows), np.zeros((len(rows), width), bool)
-        found[chosen.entry_rows(), chosen.classes] = True
+    def starts(self) -> NDArray[np.intp]:
+        """Where each row's classes start, and then where the last row's end."""
+        starts: NDArray[np.intp] = np.r_[0, self.counts.cumsum()]
+        return starts
+
+    def matrix(self, width: int) -> NDArray[np.bool_]:
+        """Whether each row has each of ``width`` classes."""
+        found = np.zeros((len(self.counts), width), bool)
+        found[self.entry_rows(), self.classes] = True
         return found
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nbfast._fitted.sample import MAX_ROWS, MAX_SCORES, position_keys
+from nbfast._fitted.sample import MAX_ROWS, most_rows, position_keys
 from nbfast._input.label_sets import LabelSets
 from nbfast._linear.examples import Examples
 from nbfast._terms.term import Floats
@@ -29,8 +29,7 @@ class Folds(NamedTuple):
 
     def sample(self, fold_count: int, class_count: int) -> "Folds":
         """With only the rows of the first folds, and no more than can be scored."""
-        most = max(200, min(MAX_ROWS, MAX_SCORES // class_count))
-        kept = np.flatnonzero(self.numbers[self.rows] < fold_count)[:most]
+        kept = np.flatnonzero(self.numbers[self.rows] < fold_count)[: most_rows(class_count)]
         return Folds(self.numbers, self.rows[kept], self.evidence[kept])
 
 

@@ -23,14 +23,14 @@ from nbfast._linear.sparse import Singles, Sparse, bits, singles
 from nbfast._linear.text import TextFeatures
 from nbfast._terms.category import CategoryTerm
 from nbfast._terms.features import feature_name
-from nbfast._terms.schema import Columns, Schema, kind_of
+from nbfast._terms.schema import Schema, kinds
 from nbfast._terms.term import Floats
 from nbfast._values.labels import Classes
 
 if TYPE_CHECKING:
     from nbfast._native import FrozenTerm, Scorer
 
-_MOST_PAIRS = 10_000
+_MAX_PAIRS_IN_FILE = 10_000
 
 
 class LearnedTerm(NamedTuple):
@@ -40,10 +40,6 @@ class LearnedTerm(NamedTuple):
     #: By class: what the term added to the average training row. It stands in for a cell that is
     #: unknown. It is zero for text.
     mean: Singles
-
-
-def kinds(columns: Columns) -> dict[Name, str]:
-    return {name: kind_of(terms) for name, terms in columns.items()}
 
 
 class LinearModel(Model):
@@ -208,7 +204,7 @@ class LinearModel(Model):
         )
         text = TextFeatures.from_arrays(shared, schema.options) if schema.texts else None
 
-        pairs = _checks.integer("pairs", header.get("pairs", 0), 0, _MOST_PAIRS)
+        pairs = _checks.integer("pairs", header.get("pairs", 0), 0, _MAX_PAIRS_IN_FILE)
         terms: list[LearnedTerm] = []
         for place, term in enumerate([*schema.terms.values(), *[None] * pairs]):
             own = arrays(f"{place}.", sizes)

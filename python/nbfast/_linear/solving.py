@@ -46,6 +46,11 @@ class Task(NamedTuple):
     weights: Floats
     folds: Folds
 
+    @property
+    def skipped(self) -> int:
+        """The classes that are not learned: of two exclusive ones the first, which scores zero."""
+        return int(self.is_exclusive and self.class_count == 2)
+
 
 class Validated(NamedTuple):
     candidate: Candidate
@@ -64,9 +69,7 @@ class Solver:
         show: Callable[[str], None],
     ) -> None:
         self._design, self._task, self._n_jobs, self._show = design, task, n_jobs, show
-        # Of two exclusive classes only the second is learned, and the first scores zero.
-        self._skipped = int(task.is_exclusive and task.class_count == 2)
-        class_count = task.class_count - self._skipped
+        class_count = task.class_count - task.skipped
         lanes = max(2 * _LANES, _WORK * _LANES // max(design.size(), 1))
         candidates = recipe.candidates if class_count <= lanes else recipe.candidates[:1]
         wanted = -(-recipe.enough_rows * FOLDS // len(task.folds.rows))
@@ -77,8 +80,8 @@ class Solver:
         self._folds = task.folds.sample(fold_count, task.class_count)
         random, rows = np.random.RandomState(0), np.flatnonzero(task.weights).astype(np.uint32)
         self._problem = Problem(
-            classes=(task.truths.classes ^ self._skipped).astype(np.uint32),
-            class_starts=np.r_[0, task.truths.counts.cumsum()].astype(np.uint32),
+            classes=(task.truths.classes ^ task.skipped).astype(np.uint32),
+            class_starts=task.truths.starts().astype(np.uint32),
             class_count=class_count,
             weights=task.weights.astype(np.float32),
             folds=task.folds.numbers,
@@ -92,7 +95,7 @@ class Solver:
         )
 
     def _solve(self, problem: Problem) -> tuple[Singles, list[tuple[Singles, Sparse]]]:
-        step, skipped = "learning" if problem.wants_weights else "choosing", self._skipped
+        step, skipped = "learning" if problem.wants_weights else "choosing", self._task.skipped
         scores, learned = self._design.solve(
             problem, lambda done: self._show(f"{step}: {done:.0%}"), self._n_jobs
         )
@@ -104,7 +107,7 @@ class Solver:
     def _validated(self, scores: Singles) -> Validated:
         best = 0
         if len(scores) > 1:
-            truths = self._task.truths.matrix(self._folds.rows, self._task.class_count)
+            truths = self._task.truths.of_rows(self._folds.rows).matrix(self._task.class_count)
             judge = _rightness if self._task.is_exclusive else _fit_of_each_class
             best = _clearly_best(judge(scores, truths) * self._folds.evidence)
         return Validated(

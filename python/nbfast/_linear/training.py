@@ -95,8 +95,8 @@ def _pairs(
     recipe = _for_cells(len(rows))._replace(candidates=_FOR_CELLS.candidates[:1])
     found = Solver(some.design(n_jobs), sample, recipe, n_jobs, show).validate()
 
-    scored, first = found.folds.rows, int(task.is_exclusive and task.class_count == 2)
-    truths = sample.truths.matrix(scored, task.class_count)[:, first:]
+    scored, first = found.folds.rows, task.skipped
+    truths = sample.truths.of_rows(scored).matrix(task.class_count)[:, first:]
     levels = {at: each.levels[each.ids[rows[scored]]] for at, each in columns.items()}
     pairs = promising_pairs(levels, found.scores[:, first:], truths, sample.weights[scored])
     return [encode_pair(pair, columns[pair[0]], columns[pair[1]]) for pair in pairs]
@@ -123,7 +123,7 @@ def _calibrated(
     (numbers, rows, evidence), labels = found.folds, list(model.classes.labels)
     metric = "macro_f1" if model.schema.options.metric == "macro_f1" else "accuracy"
     if model.label_form:
-        matrix = task.truths.matrix(rows, len(labels))
+        matrix = task.truths.of_rows(rows).matrix(len(labels))
         scored = label_set_predictor.Scored(labels, found.scores, known, matrix, evidence)
         return label_set_predictor.calibrated(model, live, scored, metric)
     truths = task.truths.classes

@@ -7,7 +7,7 @@ import numpy as np
 
 from nbfast import _backend
 from nbfast._input.columns import Column, check_missing, column
-from nbfast._input.tables import Table
+from nbfast._input.tables import Name, Table
 from nbfast._terms.category import CategoryTerm
 from nbfast._terms.density import DensityTerm
 from nbfast._terms.gaussian import GaussianTerm
@@ -30,6 +30,10 @@ Key: TypeAlias = tuple[Any, int]
 
 def kind_of(terms: tuple[Term, ...]) -> str:
     return "+".join(term.kind for term in terms) or "ignore"
+
+
+def kinds(columns: Columns) -> dict[Name, str]:
+    return {name: kind_of(terms) for name, terms in columns.items()}
 
 
 class Schema:

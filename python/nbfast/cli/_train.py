@@ -15,7 +15,7 @@ from nbfast._bayes.selection import choose_alpha
 from nbfast._fitted.calibration import Calibration
 from nbfast._fitted.evaluation import MissingClassesError
 from nbfast._fitted.sample import Sample
-from nbfast._linear.model import kinds
+from nbfast._terms.schema import kinds
 from nbfast.cli._batch import Batch, loose, matches
 from nbfast.cli._calibrate import SAMPLED_TEXT, expectation
 from nbfast.cli._examples import Examples, Labelled, are_dates
